@@ -1,0 +1,1 @@
+"""The benchmark suite for Neural Random-Access Machines."""

@@ -1,0 +1,35 @@
+"""The `nram-bench` program."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from nram_bench.cli import commands
+from nram_bench.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def _program() -> None:
+    """The benchmark suite for Neural Random-Access Machines."""
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    app.command(_module.name)(importlib.import_module(f"{commands.__name__}.{_module.name}").command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="nram-bench")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""The machine: its definition, in NumPy, with nothing of any backend or task."""

@@ -1,0 +1,88 @@
+"""The losses and the entropy bonus, with their gradients."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from nram_bench.errors import InputError, unknown_name
+from nram_bench.machine.arrays import Array
+from nram_bench.machine.halting import log_stop_probabilities, log_stop_probabilities_vjp
+from nram_bench.machine.layout import Machine
+
+LossKind = Literal["paper", "expected", "mixture"]
+Guard = Literal["add", "max"]
+
+
+class LossTerms(NamedTuple):
+    """Each example's own loss and its gradients, before any averaging."""
+
+    losses: Array  # example
+    d_right: Array  # step × example × slot
+    d_halt_logits: Array  # step × example
+
+
+@dataclass(frozen=True)
+class Loss:
+    """`guard` chooses between log(q + ε) and log(max(q, ε))."""
+
+    kind: LossKind = "mixture"
+    guard: Guard = "add"
+    epsilon: float = 1e-3
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(LossKind):
+            raise unknown_name("loss", self.kind, get_args(LossKind))
+        if self.guard not in get_args(Guard):
+            raise unknown_name("guard", self.guard, get_args(Guard))
+        if not 1e-30 <= self.epsilon < 1:
+            raise InputError(f"The loss's epsilon must be at least 1e-30 and below 1, not {self.epsilon}.")
+
+    def __call__(self, right: Array, scored: Array, halt_logits: Array, limits: Array) -> LossTerms:
+        """`right` is q, the probability of each slot's right value: step × example × slot."""
+        log_stop = log_stop_probabilities(halt_logits, limits)
+        if self.kind == "expected":
+            stop = np.exp(log_stop)
+            logs, slopes = self._log((stop[:, :, None] * right).sum(axis=0), scored)
+            losses = -logs.sum(axis=1)
+            d_right = -stop[:, :, None] * slopes
+            d_log_stop = (d_right * right).sum(axis=2)
+        else:
+            logs, slopes = self._log(right, scored)
+            log_all_right = logs.sum(axis=2)
+            if self.kind == "paper":
+                step_weight = np.exp(log_stop)
+                d_log_stop = -step_weight * log_all_right
+                losses = d_log_stop.sum(axis=0)
+            else:
+                joint = log_stop + log_all_right
+                losses = -np.logaddexp.reduce(joint, axis=0)
+                step_weight = np.exp(joint + losses)
+                d_log_stop = -step_weight
+            d_right = -step_weight[:, :, None] * slopes
+        return LossTerms(losses, d_right, log_stop_probabilities_vjp(halt_logits, limits, d_log_stop))
+
+    def _log(self, values: Array, scored: Array) -> tuple[Array, Array]:
+        """The guarded log and its slope, both 0 where a slot is not scored."""
+        if self.guard == "add":
+            guarded, sloped = values + self.epsilon, scored
+        else:
+            guarded, sloped = np.maximum(values, self.epsilon), scored & (values > self.epsilon)
+        return np.log(guarded) * scored, sloped / guarded
+
+
+def wiring_entropy(machine: Machine, logits: Array) -> tuple[Array, Array]:
+    """The summed entropy of every wire's softmax, and its gradient. `logits` is … × logit."""
+    starts = [wire.start for wire in machine.wires]
+    counts = [wire.stop - wire.start for wire in machine.wires]
+
+    def over_wire(reduction: np.ufunc, values: Array) -> Array:
+        return np.repeat(reduction.reduceat(values, starts, axis=-1), counts, axis=-1)
+
+    shifted = logits[..., :-1] - over_wire(np.maximum, logits[..., :-1])
+    log_weights = shifted - np.log(over_wire(np.add, np.exp(shifted)))
+    weights = np.exp(log_weights)
+    terms = -weights * log_weights
+    gradient = np.zeros_like(logits)
+    gradient[..., :-1] = terms - weights * over_wire(np.add, terms)
+    return terms.sum(axis=-1), gradient

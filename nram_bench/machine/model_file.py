@@ -1,0 +1,100 @@
+"""Model files: safetensors, with the machine described in the metadata."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, Field, StrictInt, ValidationError
+
+from nram_bench import limits
+from nram_bench.errors import InputError
+from nram_bench.machine.batch import StepLimit
+from nram_bench.machine.controllers import Controller, Tensors
+from nram_bench.machine.gates import Gate
+from nram_bench.machine.layout import Machine
+from nram_bench.machine.model import Model
+
+FORMAT = 1
+_KEY = "nram_bench"
+_StepTerm = Annotated[StrictInt, Field(ge=0, le=limits.STEPS)]
+
+
+class _Version(BaseModel):
+    format: StrictInt = Field(ge=1)
+
+
+class _Description(_Version):
+    registers: StrictInt
+    gates: list[str]
+    controller: str
+    hidden: list[StrictInt] | None = None  # The built-in controllers' tensors imply it.
+    task: str | None = None
+    steps: tuple[_StepTerm, _StepTerm] | None = None
+
+
+def model_to_bytes(model: Model) -> bytes:
+    description = _Description(
+        format=FORMAT,
+        registers=model.machine.registers,
+        gates=[gate.name for gate in model.machine.gates],
+        controller=model.controller.name,
+        hidden=list(model.controller.hidden),
+        task=model.task,
+        steps=model.step_limit,
+    )
+    metadata = {_KEY: json.dumps(description.model_dump(exclude_none=True))}
+    return safetensors.numpy.save(model.tensors(np.ascontiguousarray(model.weights)), metadata)
+
+
+def read_model(
+    path: Path, find_gate: Callable[[str], Gate], find_controller: Callable[[str], type[Controller]]
+) -> Model:
+    try:
+        return _read(path, find_gate, find_controller)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = ".".join(map(str, problem["loc"])) or _KEY
+        raise InputError(f"{path}: metadata field {field!r}: {problem['msg']}.") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _read(
+    path: Path, find_gate: Callable[[str], Gate], find_controller: Callable[[str], type[Controller]]
+) -> Model:
+    if not path.is_file():
+        raise InputError("There is no such file. Give the path of a .safetensors model.")
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            metadata = file.metadata() or {}
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, OSError, TypeError, AttributeError) as error:
+        raise InputError(f"Not a whole safetensors file of NumPy floats ({error}). Save it again.") from error
+    if _KEY not in metadata:
+        raise InputError(f"The metadata has no {_KEY!r} key, so this is not an nram-bench model.")
+    version = _Version.model_validate_json(metadata[_KEY]).format
+    if version > FORMAT:
+        raise InputError(f"Model format {version} is newer than this release's {FORMAT}. Upgrade nram-bench.")
+    description = _Description.model_validate_json(metadata[_KEY])
+    if description.steps == (0, 0):
+        raise InputError("Metadata field 'steps' must allow at least one step.")
+    for name, tensor in tensors.items():
+        if tensor.dtype.kind != "f" or not np.isfinite(tensor).all():
+            raise InputError(f"Tensor {name!r} must hold finite floating-point numbers.")
+    machine = Machine(description.registers, tuple(find_gate(name) for name in description.gates))
+    hidden = _implied_widths(tensors) if description.hidden is None else tuple(description.hidden)
+    controller = find_controller(description.controller)(hidden)
+    step_limit = StepLimit(*description.steps) if description.steps else None
+    return Model.from_tensors(machine, controller, tensors, description.task, step_limit)
+
+
+def _implied_widths(tensors: Tensors) -> tuple[int, ...]:
+    """A built-in controller's hidden widths are the inputs of every layer but its first."""
+    later_layers = [f"layers.{index}.weight" for index in range(1, len(tensors))]
+    if "input.weight" in tensors:
+        later_layers.append("cell.weight")
+    later_layers.append("output.weight")
+    return tuple(len(np.atleast_1d(tensors[name])) for name in later_layers if name in tensors)

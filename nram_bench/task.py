@@ -1,0 +1,86 @@
+"""The task interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from nram_bench import limits
+from nram_bench.errors import InputError
+from nram_bench.machine.arrays import Array
+from nram_bench.machine.batch import UNSCORED, Batch, StepLimit
+from nram_bench.machine.model import Model
+
+
+class Examples(NamedTuple):
+    """Both are example × column. The columns are the filled registers, if any, then the memory."""
+
+    start: Array
+    expected: Array  # UNSCORED where any value will do.
+
+
+class Task(ABC):
+    """A family of examples by size. The docstring's first line describes it in `nram-bench list`."""
+
+    name: str
+    train_sizes: range  # Training, validation and `fit` use these and no others.
+    step_limit: StepLimit
+    solved_sizes: Sequence[int] = (
+        *range(1, 11),
+        15,
+        20,
+        30,
+        40,
+        50,
+    )  # Those below the least size are skipped.
+    robust_sizes: Sequence[int] = (5, 50, 1000)  # With none, `robust` is null.
+
+    # For a task without memory, which has one size: how many registers its examples fill, and its M.
+    filled_registers: int = 0
+    fixed_modulus: int | None = None
+
+    @abstractmethod
+    def cells(self, size: int) -> int:
+        """The least memory that holds an example of this size."""
+
+    @abstractmethod
+    def sample(self, rng: np.random.RandomState, size: int, count: int, memory_size: int) -> Examples:
+        """`count` examples, drawn with `rng` alone."""
+
+    def held_out(self) -> Examples | None:
+        """A fixed test set that `sample` never draws from, if the task has one."""
+        return None
+
+    def reference(self) -> Model | None:
+        """A model known to solve the task. It is for checks, and never reaches training."""
+        return None
+
+    def recipes(self) -> Mapping[str, Path]:
+        """The task's own recipe files by name. Without a "default", it gets the general recipe."""
+        return {}
+
+    def batch(self, rng: np.random.RandomState, size: int, count: int, memory_size: int) -> Batch:
+        """Validated examples under the task's own step limit."""
+        limits.require_within(f"The size for {self.name!r}", size, self.train_sizes[0], limits.MEMORY_SIZE)
+        limits.require_within("The number of examples", count, 1, limits.BATCH)
+        modulus = self.fixed_modulus or memory_size
+        limits.require_within(
+            f"The memory size at size {size}", modulus, self.cells(size), limits.MEMORY_SIZE
+        )
+        limits.require_room("Drawing these examples", 64 * count * modulus)
+        batch = self.validated(self.sample(rng, size, count, modulus), size, modulus)
+        if len(batch) != count:
+            raise InputError(f"Task {self.name!r} gave {len(batch)} examples when asked for {count}.")
+        return batch
+
+    def validated(self, examples: Examples, size: int, modulus: int) -> Batch:
+        try:
+            steps = StepLimit(*self.step_limit).at(size)
+            batch = Batch(*examples, steps, filled_registers=self.filled_registers, modulus=modulus)
+            if (batch.expected == UNSCORED).all(axis=1).any():
+                raise InputError("Every example needs at least one scored cell.")
+        except InputError as error:
+            raise InputError(f"Task {self.name!r} gave a bad example at size {size}: {error}") from error
+        return batch
