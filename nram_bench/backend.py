@@ -115,7 +115,7 @@ class Backend(ABC):
             yield state, logits
 
     def output(self, model: Model, batch: Batch, *, halt: bool = True) -> State:
-        """The fuzzy output: every step's state, weighted by the chance of stopping there. It keeps no tape."""
+        """The fuzzy output: each state weighted by its chance of being last. It keeps no tape."""
         registers = np.zeros((len(batch), model.machine.registers, batch.modulus), self.dtype)
         memory = np.zeros((len(batch), batch.cells, batch.modulus), self.dtype)
         running = np.ones(len(batch), self.dtype)
