@@ -1,0 +1,29 @@
+"""The `copy` task."""
+
+import numpy as np
+
+from nram_bench.machine.batch import StepLimit
+from nram_bench.task import Examples
+from nram_tasks.base import BuiltInTask, blank, uniform
+
+
+class Copy(BuiltInTask):
+    """Copy an array to a given address.
+
+    The memory is p, A, and p is the first address after A.
+    """
+
+    name = "copy"
+    train_sizes = range(1, 16)
+    step_limit = StepLimit(4, 8)
+
+    def cells(self, size: int) -> int:
+        return 2 * size + 2
+
+    def sample(self, rng: np.random.RandomState, size: int, count: int, memory_size: int) -> Examples:
+        memory, expected = blank(count, memory_size)
+        target = size + 1
+        memory[:, 0] = target
+        memory[:, 1:target] = uniform(rng, 1, memory_size - 1, count, size)
+        expected[:, target : target + size] = memory[:, 1:target]
+        return Examples(memory, expected)

@@ -1,0 +1,30 @@
+"""The `listk` task."""
+
+import numpy as np
+
+from nram_bench.machine.batch import StepLimit
+from nram_bench.task import Examples
+from nram_tasks.base import BuiltInTask, blank, place_list, uniform
+
+
+class ListK(BuiltInTask):
+    """Fetch the value k hops down a linked list.
+
+    The memory is head, k, 2 and then (next, value) nodes. The answer goes to cell 2.
+    """
+
+    name = "listk"
+    train_sizes = range(1, 11)
+    step_limit = StepLimit(4, 8)
+
+    def cells(self, size: int) -> int:
+        return 2 * size + 3
+
+    def sample(self, rng: np.random.RandomState, size: int, count: int, memory_size: int) -> Examples:
+        memory, expected = blank(count, memory_size)
+        _, values = place_list(rng, memory, header=3, size=size)
+        hops = uniform(rng, 0, size - 1, count)
+        memory[:, 1] = hops
+        memory[:, 2] = 2
+        expected[:, 2] = values[np.arange(count), hops]
+        return Examples(memory, expected)

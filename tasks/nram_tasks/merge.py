@@ -1,0 +1,38 @@
+"""The `merge` task."""
+
+import numpy as np
+
+from nram_bench.machine.batch import StepLimit
+from nram_bench.task import Examples
+from nram_tasks.base import BuiltInTask, blank, uniform
+
+
+class Merge(BuiltInTask):
+    """Merge two sorted arrays.
+
+    The memory is a, b, o, A, G, B, G: the addresses of A, B and the output, then each array with the
+    guard G = M − 1 after it.
+    """
+
+    name = "merge"
+    train_sizes = range(2, 11)
+    step_limit = StepLimit(6, 8)
+
+    def cells(self, size: int) -> int:
+        return 2 * size + 5
+
+    def sample(self, rng: np.random.RandomState, size: int, count: int, memory_size: int) -> Examples:
+        memory, expected = blank(count, memory_size)
+        guard, output = memory_size - 1, size + 5
+        first_length = uniform(rng, 1, size - 1, count, 1)
+        values = uniform(rng, 1, guard - 1, count, size)
+        in_second = np.arange(size) >= first_length
+        # Lifting B's values above all of A's lets one sort order both arrays.
+        both_sorted = np.sort(values + memory_size * in_second, axis=1) % memory_size
+        memory[:, 0] = 3
+        memory[:, 1:2] = first_length + 4
+        memory[:, 2] = output
+        memory[:, 3:output] = guard
+        np.put_along_axis(memory, 3 + np.arange(size) + in_second, both_sorted, axis=1)
+        expected[:, output : output + size] = np.sort(values, axis=1)
+        return Examples(memory, expected)

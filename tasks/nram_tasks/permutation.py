@@ -1,0 +1,32 @@
+"""The `permutation` task."""
+
+import numpy as np
+
+from nram_bench.machine.batch import StepLimit
+from nram_bench.task import Examples
+from nram_tasks.base import BuiltInTask, blank, distinct, uniform
+
+
+class Permutation(BuiltInTask):
+    """Reorder an array by a given permutation.
+
+    The memory is a, P, A, where a is the address of A. Each P[i] must be replaced by A[P[i]].
+    """
+
+    name = "permutation"
+    train_sizes = range(1, 7)
+    step_limit = StepLimit(4, 8)
+
+    def cells(self, size: int) -> int:
+        return 2 * size + 2
+
+    def sample(self, rng: np.random.RandomState, size: int, count: int, memory_size: int) -> Examples:
+        memory, expected = blank(count, memory_size)
+        order = distinct(rng, size, count, size)
+        values = uniform(rng, 1, memory_size - 1, count, size)
+        array = size + 1
+        memory[:, 0] = array
+        memory[:, 1:array] = order
+        memory[:, array : array + size] = values
+        expected[:, 1:array] = np.take_along_axis(values, order, axis=1)
+        return Examples(memory, expected)

@@ -1,0 +1,30 @@
+"""The `swap` task."""
+
+import numpy as np
+
+from nram_bench.machine.batch import StepLimit
+from nram_bench.task import Examples
+from nram_tasks.base import BuiltInTask, blank, distinct, uniform
+
+
+class Swap(BuiltInTask):
+    """Exchange the array elements at two given addresses.
+
+    The memory is p, q, A, 0. Only cells p and q are scored.
+    """
+
+    name = "swap"
+    train_sizes = range(2, 21)
+    step_limit = StepLimit(0, 8)
+
+    def cells(self, size: int) -> int:
+        return size + 3
+
+    def sample(self, rng: np.random.RandomState, size: int, count: int, memory_size: int) -> Examples:
+        memory, expected = blank(count, memory_size)
+        addresses = 2 + distinct(rng, size, count, 2)
+        memory[:, :2] = addresses
+        memory[:, 2 : size + 2] = uniform(rng, 1, memory_size - 1, count, size)
+        rows = np.arange(count)[:, None]
+        expected[rows, addresses] = memory[rows, addresses[:, ::-1]]
+        return Examples(memory, expected)
