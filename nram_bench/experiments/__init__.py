@@ -1,0 +1,1 @@
+"""Runs from start to record: one at a time, in sweeps, and in tuning."""

@@ -1,0 +1,46 @@
+"""The optimizer chain: the techniques around an update rule, which mean the same on every backend."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nram_bench.machine.arrays import Array
+from nram_bench.machine.optimizers import Optimizer
+from nram_bench.recipe import OptimizerSettings
+
+_NOISE_DECAY = 0.55
+
+
+class Chain(Optimizer):
+    """Norm clipping, normalisation, gradient noise, the rule, and decoupled weight decay, in that order."""
+
+    name = "chain"
+
+    def __init__(self, rule: Optimizer, settings: OptimizerSettings, rng: np.random.RandomState) -> None:
+        self._rule, self._settings, self._rng = rule, settings, rng
+
+    def init(self, weights: Array) -> Any:
+        return 0, self._rule.init(weights)
+
+    def update(self, weights: Array, gradient: Array, state: Any) -> tuple[Array, Any]:
+        settings = self._settings
+        done, rule_state = state
+        if settings.norm_clip or settings.normalise:
+            norm = _norm(gradient)
+            wanted = settings.normalise or min(norm, settings.norm_clip)
+            if norm not in (0, wanted):
+                gradient = gradient * (wanted / norm)
+        if settings.gradient_noise:
+            deviation = math.sqrt(settings.gradient_noise / (1 + done) ** _NOISE_DECAY)
+            gradient = gradient + self._rng.normal(0, deviation, gradient.shape).astype(gradient.dtype)
+        updated, rule_state = self._rule.update(weights, gradient, rule_state)
+        if settings.weight_decay:
+            updated = updated - (settings.learning_rate * settings.weight_decay) * weights
+        return updated, (done + 1, rule_state)
+
+
+def _norm(vector: Array) -> float:
+    # In float64, since the squares of an exploding float32 gradient overflow.
+    wide = vector.astype(np.float64, copy=False)
+    return math.sqrt(np.einsum("i,i", wide, wide))

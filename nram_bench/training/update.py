@@ -1,0 +1,84 @@
+"""One attempt's weights, and the update that moves them."""
+
+import math
+
+import numpy as np
+
+from nram_bench.backend import Settings
+from nram_bench.machine.arrays import Array
+from nram_bench.machine.batch import Batch
+from nram_bench.machine.losses import Loss
+from nram_bench.machine.model import Model
+from nram_bench.training.chain import Chain
+from nram_bench.training.examples import BatchStream, Curriculum
+from nram_bench.training.initialisation import Centring, initial_parameters
+from nram_bench.training.setup import Setup
+
+_NOISE_OFFSETS = 2**16
+
+
+class DivergedError(ArithmeticError):
+    """The loss or the weights are no longer finite."""
+
+
+class Trainer:
+    """Starts from fresh weights. Everything random comes from `rng`, so backends see the same numbers."""
+
+    def __init__(self, setup: Setup, rng: np.random.RandomState) -> None:
+        recipe, backend = setup.recipe, setup.backend
+        self._setup, self._rng = setup, rng
+        self._parameters = initial_parameters(setup.blank, recipe.init, rng).astype(backend.dtype)
+        self._centring = Centring(setup.blank, recipe.init.centre_inputs)
+        self._chain = Chain(backend.optimizer(setup.rule), recipe.optimizer, rng)
+        self._chain_state = self._chain.init(self._parameters)
+        self._stream = BatchStream(setup.sampler, recipe.data, setup.step_limit, rng)
+        self._noise_pool: Array = np.zeros(0, backend.dtype)
+        self.loss = Loss(recipe.loss.kind, recipe.loss.guard, recipe.loss.epsilon)
+        self.curriculum = Curriculum(recipe.curriculum, setup.sampler.sizes)
+        self.updates = 0
+        self.path: str | None = None
+
+    @property
+    def model(self) -> Model:
+        return self._setup.blank.with_weights(self._centring.weights(self._parameters))
+
+    def next_batch(self) -> Batch:
+        return self._stream.next(self.curriculum)
+
+    def settings(self, batch: Batch) -> Settings:
+        recipe = self._setup.recipe
+        return Settings(
+            recipe.optimizer.activation_clip,
+            recipe.loss.entropy_bonus * math.exp(-self.updates / recipe.loss.entropy_decay),
+            self._wiring_noise(batch) if recipe.optimizer.wiring_noise else None,
+        )
+
+    def update(self, batch: Batch | None = None) -> float:
+        """Learn from `batch`, or from the curriculum's next one. Returns the loss before the update."""
+        batch = self.next_batch() if batch is None else batch
+        with np.errstate(all="ignore"):  # Divergence is reported below, once.
+            result = self._setup.backend.gradient(self.model, batch, self.loss, self.settings(batch))
+            loss, gradient = result.loss, self._centring.pull_back(result.weights)
+            if l2 := self._setup.recipe.loss.l2:
+                loss += l2 * float(np.square(self._parameters).sum())
+                gradient = gradient + 2 * l2 * self._parameters
+            self._parameters, self._chain_state = self._chain.update(
+                self._parameters, gradient, self._chain_state
+            )
+            self.updates, self.path = self.updates + 1, result.path
+            if not math.isfinite(loss) or not np.isfinite(self._parameters).all():
+                raise DivergedError(
+                    f"The loss or the weights stopped being finite at update {self.updates:,}."
+                )
+        return loss
+
+    def _wiring_noise(self, batch: Batch) -> Array:
+        """A random window on a pool of Gumbel noise. Drawing it afresh would cost more than the gradient."""
+        shape = (batch.longest, self._setup.blank.machine.logits - 1, len(batch))
+        count = math.prod(shape)
+        if (lacking := count + _NOISE_OFFSETS - len(self._noise_pool)) > 0:
+            more = self._rng.gumbel(0, self._setup.recipe.optimizer.wiring_noise, lacking)
+            self._noise_pool = np.concatenate([self._noise_pool, more], dtype=self._noise_pool.dtype)
+            self._noise_pool.flags.writeable = False
+        offset = self._rng.randint(_NOISE_OFFSETS)
+        return self._noise_pool[offset : offset + count].reshape(shape)
