@@ -1,0 +1,23 @@
+"""PyTorch's process-wide settings, borrowed for one call at a time."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+
+import torch
+
+
+@contextlib.contextmanager
+def cpu_settings(threads: int) -> Iterator[None]:
+    """Use this many threads and flush denormals to zero, then put both settings back."""
+    threads_before = torch.get_num_threads()
+    flushed_before = sys.float_info.min / 2 == 0  # PyTorch can set the flag, but not read it.
+    if threads != threads_before:
+        torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(flushed_before)
+        if threads != threads_before:
+            torch.set_num_threads(threads_before)
