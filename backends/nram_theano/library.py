@@ -1,0 +1,117 @@
+"""Loading Theano or PyTensor, and the little that differs between them."""
+
+import functools
+import importlib
+import importlib.util
+import itertools
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from nram_bench.errors import InputError
+from nram_bench.machine.arrays import Array
+from nram_theano.ops import define_ops
+
+Variable = Any
+Function = Callable[..., list[Array]]
+
+# Theano's search for a BLAS crashes on import. Products go through NumPy's in any case.
+_FLAGS = {"theano": ["blas.ldflags="], "pytensor": []}
+_held_locks: list[Any] = []
+
+
+class Library:
+    """One of the two libraries, with the operations that the graphs add to it."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        self.tensor = importlib.import_module(f"{module.__name__}.tensor")
+        self._is_theano = module.__name__ == "theano"
+        graph = module.gof if self._is_theano else importlib.import_module("pytensor.graph")
+        self.product, self.lookup, self.join, self.split = define_ops(
+            graph.Op, graph.Apply, module.gradient.DisconnectedType()
+        )
+
+    def input(self, dtype: str, axes: int = 3, *, column: bool = False) -> Variable:
+        """An input of any size. A `column` has one entry on its last axis, and broadcasts along it."""
+        broadcasts = [False] * (axes - 1) + [column]
+        if self._is_theano:
+            return self.tensor.TensorType(dtype, broadcasts)()
+        return self.tensor.TensorType(dtype, shape=[1 if axis else None for axis in broadcasts])()
+
+    def compile(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Function:
+        """The caller must pass arrays of exactly the inputs' dtypes and axes."""
+        # Fusing and in-place rewrites would make C modules that other machines cannot reuse.
+        mode = self.module.compile.mode.Mode(linker="cvm", optimizer="merge")
+        function = self.module.function(inputs, outputs, mode=mode, on_unused_input="ignore")
+        function.trust_input = True
+        return function
+
+
+def require_installed(name: str) -> None:
+    """The import itself waits for the first graph, so that only a process that compiles takes a folder."""
+    if importlib.util.find_spec(name) is None:
+        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
+@functools.cache
+def load(name: str) -> Library:
+    module = sys.modules.get(name) or _import(name)
+    if not module.config.cxx:
+        raise InputError(
+            f"The {name} backend needs a C++ compiler, and found none. Install g++, or use numba or torch."
+        )
+    return Library(module)
+
+
+def claim_folder(root: Path) -> Path:
+    """The first compile folder that no living process holds. It is held until this process ends.
+
+    Workers that share a folder queue on its lock, while a new folder for each would always be cold.
+    """
+    root.mkdir(parents=True, exist_ok=True)
+    for slot in itertools.count():
+        lock = filelock.FileLock(root / f"nram-bench-{slot}.lock", thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            continue
+        _held_locks.append(lock)
+        break
+    return root / f"nram-bench-{slot}"
+
+
+def _import(name: str) -> Any:
+    """Both libraries read their settings once, from a variable in which the last word wins."""
+    variable = f"{name.upper()}_FLAGS"
+    given, silenced = os.environ.get(variable, ""), logging.root.manager.disable
+    try:
+        flags = list(_FLAGS[name])
+        if "compiledir=" not in given:
+            folder = claim_folder(Path.home() / f".{name}")
+            flags.append(f'base_compiledir="{folder}"')
+        os.environ[variable] = ",".join([*flags, given])
+        logging.disable(logging.WARNING)  # They warn of a missing BLAS or compiler, which we handle.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            return importlib.import_module(name)
+    except OSError as error:
+        raise InputError(
+            f"The {name} backend cannot use its compile folder ({error}). Set {variable}=base_compiledir=DIR."
+        ) from error
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"{name} failed to import ({str(error).splitlines()[0]}). "
+            f"Install nram-bench's {name!r} extra in a new environment."
+        ) from error
+    finally:
+        logging.disable(silenced)
+        os.environ.pop(variable, None)  # Or child processes would inherit this one's folder.
+        if given:
+            os.environ[variable] = given
