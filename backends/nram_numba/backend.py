@@ -1,0 +1,202 @@
+"""The backend: it checks shapes, which the kernels do not, and hands them plans and memory."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from nram_bench import limits
+from nram_bench.backend import PLAIN, Backend, Gradient, Settings
+from nram_bench.errors import InputError
+from nram_bench.machine.arrays import Array, State
+from nram_bench.machine.batch import Batch
+from nram_bench.machine.gates import READ, WRITE, Gate
+from nram_bench.machine.layout import Machine
+from nram_bench.machine.losses import Loss
+from nram_bench.machine.model import Model
+from nram_bench.machine.optimizers import Adam, Optimizer
+from nram_numba import entries
+from nram_numba.adam import FusedAdam, compiled_update
+from nram_numba.entries import compiled
+from nram_numba.lanes import LANES
+from nram_numba.losses import KINDS
+from nram_numba.plan import FUSED_CONTROLLERS, Plan, make_plan, workspace_rows
+from nram_numba.workspace import borrow, count_groups, put, share_groups, take
+
+
+class NumbaBackend(Backend):
+    """Fused and vectorised on the CPU, with no C compiler needed."""
+
+    name = "numba"
+    modes = ("fused",)
+    libraries = ("numba", "llvmlite")
+
+    def gate(self, gate: Gate, arguments: Sequence[Array], memory: Array) -> tuple[Array, Array]:
+        examples, cells, modulus = memory.shape
+        if [np.shape(argument) for argument in arguments] != [(examples, modulus)] * gate.arity:
+            raise InputError(
+                f"Gate {gate.name!r} needs {gate.arity} arguments of shape {(examples, modulus)}."
+            )
+        plan, workspaces = self._piece(Machine(1, (gate,)), memory, tape=False)
+        at, record = plan.at, plan.gates[0]
+        frames, width = workspaces[:, at["tape"] :], at["width"]
+        if gate in (READ, WRITE):
+            put(frames, at["memory"], memory, width)
+        if gate.arity:
+            put(frames, at["wires"], np.stack(arguments, axis=1), width)
+        result_at = at["sources"] + record["place"] * width
+        frames[:, result_at : result_at + width] = 0
+        compiled(entries.piece, self.dtype)(plan, workspaces, entries.GATE, math.inf)
+        result = take(frames, result_at, (examples, 1, modulus), width)[:, 0]
+        return result, take(
+            frames, at["memory"], (examples, cells, modulus), width
+        ) if gate == WRITE else memory
+
+    def step(self, machine: Machine, state: State, logits: Array) -> State:
+        plan, workspaces = self._step_piece(machine, state, logits, tape=False)
+        compiled(entries.piece, self.dtype)(plan, workspaces, entries.STEP, math.inf)
+        return _state_in(plan, workspaces, 0, len(logits))
+
+    def step_vjp(
+        self, machine: Machine, state: State, logits: Array, d_next: State, clip: float = 0.0
+    ) -> tuple[State, Array]:
+        if [part.shape for part in d_next] != [part.shape for part in state]:
+            raise InputError("The gradient of a state must have the state's shape.")
+        plan, workspaces = self._step_piece(machine, state, logits, tape=True)
+        at, d_slots = plan.at, d_next.slots()
+        put(workspaces, at["d_slots"], d_slots, at["width"])
+        workspaces[:, at["d_outputs"] : at["d_outputs"] + machine.logits] = 0
+        compiled(entries.piece, self.dtype)(plan, workspaces, entries.STEP_AND_GRADIENT, clip or math.inf)
+        d_slots = take(workspaces, at["d_slots"], d_slots.shape, at["width"])
+        d_logits = take(workspaces, at["d_outputs"], (len(logits), 1, machine.logits), machine.logits)
+        return State(d_slots[:, : machine.registers], d_slots[:, machine.registers :]), d_logits[:, 0]
+
+    def optimizer(self, rule: Optimizer) -> Optimizer:
+        return FusedAdam(**dataclasses.asdict(rule)) if type(rule) is Adam else rule
+
+    def prepare(self, model: Model, *, training: bool = True) -> None:
+        compiled(entries.output if _is_fused(model) else entries.piece, self.dtype)
+        if training:
+            compiled(entries.gradient if _is_fused(model) else entries.piece, self.dtype)
+            compiled_update(self.dtype)
+
+    def gradient_bytes(self, model: Model, batch: Batch) -> int:
+        if not _is_fused(model):
+            return super().gradient_bytes(model, batch)
+        return self._gradient_bytes(
+            model, batch, workspace_rows(_plan(model, batch, tape=True), batch.longest)
+        )
+
+    def output(self, model: Model, batch: Batch, *, halt: bool = True) -> State:
+        if not _is_fused(model):
+            return super().output(model, batch, halt=halt)
+        start = batch.slots(model.machine)[0]
+        plan, groups = _plan(model, batch, tape=False), count_groups(len(batch))
+        rows = workspace_rows(plan, 0)
+        numbers = start.size * batch.modulus + min(groups, self.threads) * rows * LANES
+        limits.require_room("The fuzzy output", numbers * self.dtype.itemsize)
+        slots = np.empty((*start.shape, batch.modulus), self.dtype)
+        run = compiled(entries.output, self.dtype)
+        job = (np.ascontiguousarray(model.weights, self.dtype), start, batch.steps, bool(halt), slots)
+        share_groups(
+            lambda share: run(plan, borrow((rows, LANES), self.dtype), share, *job), groups, self.threads
+        )
+        return State(slots[:, : model.machine.registers], slots[:, model.machine.registers :])
+
+    def gradient(
+        self, model: Model, batch: Batch, loss: Loss, settings: Settings = PLAIN, *, trace: bool = False
+    ) -> Gradient:
+        if not _is_fused(model) or type(loss) is not Loss:
+            return super().gradient(model, batch, loss, settings, trace=trace)
+        start, expected = batch.slots(model.machine)
+        plan, groups = _plan(model, batch, tape=True), count_groups(len(batch))
+        rows = workspace_rows(plan, batch.longest)
+        traced_bytes = 2 * groups * rows * LANES * self.dtype.itemsize if trace else 0
+        limits.require_room("The gradient", self._gradient_bytes(model, batch, rows) + traced_bytes)
+        losses = np.empty(groups * LANES, self.dtype)
+        shares = np.empty((groups, len(model.weights) + LANES), self.dtype)
+        run = compiled(entries.gradient, self.dtype)
+        job = (
+            np.ascontiguousarray(model.weights, self.dtype),
+            start,
+            batch.steps,
+            expected,
+            self._noise_in_whole_groups(settings.noise_for(model.machine, batch)),
+            (KINDS.index(loss.kind), loss.guard == "max", float(loss.epsilon)),
+            float(settings.activation_clip or math.inf),
+            float(settings.entropy_bonus),
+            losses,
+            shares,
+        )
+        states = None
+        if trace:
+            tapes = np.zeros((groups, rows, LANES), self.dtype)
+            for group, tape in enumerate(tapes):
+                run(plan, tape, (group, groups), *job)
+            states = [_state_in(plan, tapes, step + 1, len(batch)) for step in range(batch.longest)]
+        else:
+            share_groups(
+                lambda share: run(plan, borrow((rows, LANES), self.dtype), share, *job), groups, self.threads
+            )
+        # The groups are added in their own order, whichever threads worked on them.
+        weights = shares[0] if groups == 1 else shares.sum(axis=0)
+        return Gradient(sum(losses[: len(batch)].tolist()) / len(batch), weights[:-LANES], "fused", states)
+
+    def _gradient_bytes(self, model: Model, batch: Batch, rows: int) -> int:
+        groups = count_groups(len(batch))
+        numbers = min(groups, self.threads) * rows * LANES + (groups + 2) * len(model.weights)
+        return numbers * self.dtype.itemsize + 16 * len(batch) * (model.machine.registers + batch.cells)
+
+    def _noise_in_whole_groups(self, noise: Array | None) -> Array:
+        if noise is None:
+            return np.empty((0, 0, 0), self.dtype)
+        steps, logits, examples = noise.shape
+        if examples % LANES == 0:
+            return np.ascontiguousarray(noise, self.dtype)
+        whole = np.zeros((steps, logits, count_groups(examples) * LANES), self.dtype)
+        whole[:, :, :examples] = noise
+        return whole
+
+    def _piece(self, machine: Machine, memory: Array, *, tape: bool) -> tuple[Plan, Array]:
+        """A plan for the circuit alone, and a workspace for each group."""
+        examples, cells, modulus = memory.shape
+        limits.require_within("The memory size", modulus, 2, limits.MEMORY_SIZE)
+        if cells != modulus and (cells or machine.uses_memory):
+            raise InputError(f"With M = {modulus} the memory must have {modulus} cells, not {cells}.")
+        plan = make_plan(machine, None, modulus, cells, tape)
+        shape = (count_groups(examples), workspace_rows(plan, 1), LANES)
+        limits.require_room("The circuit step", math.prod(shape) * self.dtype.itemsize)
+        return plan, borrow(shape, self.dtype)
+
+    def _step_piece(self, machine: Machine, state: State, logits: Array, *, tape: bool) -> tuple[Plan, Array]:
+        examples, _, modulus = state.memory.shape
+        shapes = ((examples, machine.registers, modulus), (examples, machine.logits))
+        if (state.registers.shape, logits.shape) != shapes:
+            raise InputError(
+                f"This step needs registers of shape {shapes[0]} and logits of shape {shapes[1]}."
+            )
+        plan, workspaces = self._piece(machine, state.memory, tape=tape)
+        at = plan.at
+        put(workspaces, at["tape"] + at["memory"], state.memory, at["width"])
+        put(workspaces, at["tape"] + at["registers"], state.registers, at["width"])
+        put(workspaces, at["tape"] + at["logits"], logits[:, None], machine.logits)
+        return plan, workspaces
+
+
+def _is_fused(model: Model) -> bool:
+    # A subclass may compute anything, so only the exact types count.
+    return type(model.controller) in FUSED_CONTROLLERS
+
+
+def _plan(model: Model, batch: Batch, *, tape: bool) -> Plan:
+    return make_plan(model.machine, model.controller, batch.modulus, batch.cells, tape)
+
+
+def _state_in(plan: Plan, workspaces: Array, frame: int, examples: int) -> State:
+    at = plan.at
+    frames = workspaces[:, at["tape"] + frame * at["stride"] :]
+    return State(
+        take(frames, at["registers"], (examples, at["register_count"], at["modulus"]), at["width"]),
+        take(frames, at["memory"], (examples, at["cells"], at["modulus"]), at["width"]),
+    )

@@ -1,0 +1,187 @@
+"""The fuzzy gates and their gradients. None of them assumes that a distribution sums to 1.
+
+A gate's arguments are `a` and `b`. A result's padding must be zero. A gradient's padding only ever meets
+those zeros, so it may hold any finite number.
+"""
+
+from nram_bench.machine.arrays import Array
+from nram_numba.algebra import clear, combine, copy
+from nram_numba.compiling import inlined, kernel
+from nram_numba.lanes import BLOCK, Rows, stack, total, zeros
+from nram_numba.plan import ADD, BINARY, CONSTANT, EQ, LE, LT, MAX, MIN, READ, SUB, UNARY, WRITE, Record
+
+
+@kernel
+def apply_gate(at: Record, gate: Record, tables: Array, work: Rows, frame: Rows) -> None:
+    kind, modulus, width, table = gate.kind, at.modulus, at.width, gate.table
+    result = frame + (at.sources + gate.place * width)
+    a = frame + (at.wires + gate.wire * width)
+    b = a + width
+    # Only the last block has padding, and it is the only block of a narrow result.
+    result[gate.width - BLOCK] = zeros(result, BLOCK)
+    if kind == READ:
+        combine(result, width, a, frame + gate.memory, width, at.cells)
+    elif kind == WRITE:
+        result[0] = 1
+        _write(frame + gate.new_memory, frame + gate.memory, a, b, at.cells, width)
+    elif kind == ADD or kind == SUB:
+        _convolve(result, b, a, kind == ADD, at, work)
+    elif kind == LT or kind == LE or kind == EQ:
+        _compare(result, a, b, kind, modulus)
+    elif kind == MIN or kind == MAX:
+        _extreme(result, a, b, kind == MAX, modulus)
+    else:
+        clear(result, gate.width)
+        if kind == CONSTANT:
+            result[tables[table]] = 1
+        elif kind == UNARY:
+            for u in range(modulus):
+                result[tables[table + u]] += a[u]
+        else:
+            for u in range(modulus):
+                for v in range(modulus):
+                    result[tables[table + u * modulus + v]] += a[u] * b[v]
+
+
+@kernel
+def gate_backward(at: Record, gate: Record, tables: Array, work: Rows, frame: Rows) -> None:
+    """From the result's gradient to the arguments'. The memory's gradient is updated in place."""
+    kind, modulus, width, table = gate.kind, at.modulus, at.width, gate.table
+    d_result, d_memory = work + at.d_results, work + (at.d_slots + at.register_count * width)
+    a, d_a = frame + (at.wires + gate.wire * width), work + (at.d_wires + gate.wire * width)
+    b, d_b = a + width, d_a + width
+    for argument in range(gate.arity):
+        d_a[(argument + 1) * width - BLOCK] = zeros(d_a, BLOCK)
+    if kind == READ:
+        _read_backward(d_a, d_memory, d_result, frame + gate.memory, a, at.cells, width)
+    elif kind == WRITE:
+        combine(d_b, width, a, d_memory, width, at.cells)
+        _write_backward(d_a, d_memory, frame + gate.memory, a, b, at.cells, width)
+    elif kind == ADD or kind == SUB:
+        _convolve(d_a, b, d_result, kind == SUB, at, work)
+        weights, operand = (a, d_result) if kind == ADD else (d_result, a)
+        _convolve(d_b, weights, operand, False, at, work)
+    elif kind == LT or kind == LE or kind == EQ:
+        d_less, d_equal = d_result[int(kind != EQ)], d_result[int(kind != LT)]
+        _compare_backward(d_a, b, d_less, d_equal, d_result[0], modulus)
+        _compare_backward(d_b, a, d_result[0], d_equal, d_less, modulus)
+    elif kind == MIN or kind == MAX:
+        _extreme_backward(d_a, b, d_result, kind == MAX, modulus)
+        _extreme_backward(d_b, a, d_result, kind == MAX, modulus)
+    elif kind == UNARY:
+        for u in range(modulus):
+            d_a[u] = d_result[tables[table + u]]
+    elif kind == BINARY:
+        clear(d_a, 2 * width)
+        for u in range(modulus):
+            for v in range(modulus):
+                d_pair = d_result[tables[table + u * modulus + v]]
+                d_a[u] += d_pair * b[v]
+                d_b[v] += d_pair * a[u]
+
+
+@inlined
+def _read_backward(
+    d_pointer: Rows, d_memory: Rows, d_result: Rows, memory: Rows, pointer: Rows, cells: int, width: int
+) -> None:
+    for i in range(cells):
+        cell, d_cell, chance, sums = (
+            memory + i * width,
+            d_memory + i * width,
+            pointer[i],
+            zeros(memory, BLOCK),
+        )
+        for v in range(0, width, BLOCK):
+            d_block = stack(d_result + v, BLOCK)
+            sums += d_block * stack(cell + v, BLOCK)
+            d_cell[v] = stack(d_cell + v, BLOCK) + chance * d_block
+        d_pointer[i] = total(0, sums)
+
+
+@inlined
+def _write(new_memory: Rows, memory: Rows, pointer: Rows, value: Rows, cells: int, width: int) -> None:
+    for i in range(cells):
+        cell, new_cell, chance = memory + i * width, new_memory + i * width, pointer[i]
+        for v in range(0, width, BLOCK):
+            new_cell[v] = (1 - chance) * stack(cell + v, BLOCK) + chance * stack(value + v, BLOCK)
+
+
+@inlined
+def _write_backward(
+    d_pointer: Rows, d_memory: Rows, memory: Rows, pointer: Rows, value: Rows, cells: int, width: int
+) -> None:
+    for i in range(cells):
+        cell, d_cell, kept, sums = (
+            memory + i * width,
+            d_memory + i * width,
+            1 - pointer[i],
+            zeros(memory, BLOCK),
+        )
+        for v in range(0, width, BLOCK):
+            d_block = stack(d_cell + v, BLOCK)
+            sums += d_block * (stack(value + v, BLOCK) - stack(cell + v, BLOCK))
+            d_cell[v] = kept * d_block
+        d_pointer[i] = total(0, sums)
+
+
+@kernel
+def _convolve(out: Rows, weights: Rows, operand: Rows, backwards: bool, at: Record, work: Rows) -> None:
+    """out[v] = Σₖ weights[k] · operand[v ± k modulo M]. Writing the operand out twice removes the modulo."""
+    modulus, width, doubled = at.modulus, at.width, work + at.spare
+    copy(doubled, operand, modulus)
+    copy(doubled + modulus, operand, width)
+    combine(out, width, weights, doubled + (modulus if backwards else 0), -1 if backwards else 1, modulus)
+    clear(out + modulus, width - modulus)
+
+
+@inlined
+def _compare(result: Rows, a: Rows, b: Rows, kind: int, modulus: int) -> None:
+    """Running sums make this O(M), and with no subtraction a tiny chance keeps its precision."""
+    less = equal = greater = a_below = b_below = zeros(result, 1)
+    for v in range(modulus):
+        less += b[v] * a_below
+        equal += a[v] * b[v]
+        greater += a[v] * b_below
+        a_below += a[v]
+        b_below += b[v]
+    result[0] = greater
+    result[int(kind != EQ)] += less
+    result[int(kind != LT)] += equal
+
+
+@kernel
+def _compare_backward(
+    d_own: Rows, other: Rows, d_less: Rows, d_equal: Rows, d_greater: Rows, modulus: int
+) -> None:
+    below = above = zeros(other, 1)
+    for v in range(modulus):
+        d_own[v] = d_greater * below + d_equal * other[v]
+        below += other[v]
+    for v in range(modulus - 1, -1, -1):
+        d_own[v] += d_less * above
+        above += other[v]
+
+
+@inlined
+def _extreme(result: Rows, a: Rows, b: Rows, largest: bool, modulus: int) -> None:
+    """A value wins if one argument has it and the other has it too, or one that it beats."""
+    a_beaten = b_beaten = zeros(result, 1)
+    for rank in range(modulus):
+        v = rank if largest else modulus - 1 - rank
+        a_here, b_here = a[v], b[v]
+        b_beaten += b_here
+        result[v] = a_here * b_beaten + b_here * a_beaten
+        a_beaten += a_here
+
+
+@kernel
+def _extreme_backward(d_own: Rows, other: Rows, d_result: Rows, largest: bool, modulus: int) -> None:
+    beaten = d_losing = zeros(other, 1)
+    for rank in range(modulus):
+        v = rank if largest else modulus - 1 - rank
+        beaten += other[v]
+        d_own[v] = d_result[v] * beaten
+    for rank in range(modulus):
+        v = modulus - 1 - rank if largest else rank
+        d_own[v] += d_losing
+        d_losing += d_result[v] * other[v]
