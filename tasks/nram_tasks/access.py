@@ -16,6 +16,13 @@ class Access(BuiltInTask):
     name = "access"
     train_sizes = range(1, 21)
     step_limit = StepLimit(0, 8)
+    program = """
+        registers(address)
+        if address == 0:
+            address = read(0)
+        else:
+            write(0, read(address)); halt
+    """
 
     def cells(self, size: int) -> int:
         return size + 2

@@ -1,5 +1,7 @@
-"""What the built-in tasks share: where their recipes are, and how their examples are laid out."""
+"""What the built-in tasks share: their recipes, reference programs and pieces of samplers."""
 
+import dataclasses
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,10 +9,20 @@ import numpy as np
 
 from nram_bench.machine.arrays import Array
 from nram_bench.machine.batch import UNSCORED
+from nram_bench.machine.layout import Machine
+from nram_bench.machine.model import Model
+from nram_bench.machine.program import compile_program
 from nram_bench.task import Examples, Task
 
 
 class BuiltInTask(Task):
+    program: str  # The reference program. It is for checks, and never reaches training.
+    program_machine: Machine | None = None  # By default, the paper's gates.
+
+    def reference(self) -> Model:
+        model = compile_program(textwrap.dedent(self.program), self.program_machine)
+        return dataclasses.replace(model, task=self.name)
+
     def recipes(self) -> Mapping[str, Path]:
         folder = Path(__file__).with_name("recipes") / self.name
         return {path.stem: path for path in sorted(folder.glob("*.toml"))}

@@ -16,6 +16,17 @@ class Copy(BuiltInTask):
     name = "copy"
     train_sizes = range(1, 16)
     step_limit = StepLimit(4, 8)
+    program = """
+        registers(source, target, left)
+        if source == 0:
+            p = read(0)
+            source, target, left = 1, p, p - 1
+        elif left != 0:
+            write(target, read(source))
+            source, target, left = source + 1, target + 1, left - 1
+        else:
+            halt
+    """
 
     def cells(self, size: int) -> int:
         return 2 * size + 2

@@ -16,6 +16,14 @@ class Increment(BuiltInTask):
     name = "increment"
     train_sizes = range(1, 16)
     step_limit = StepLimit(4, 8)
+    program = """
+        registers(cell, previous)
+        if cell != 0 and previous == 0:
+            halt
+        else:
+            value = read(cell); write(cell, value + 1)
+            cell, previous = cell + 1, value
+    """
 
     def cells(self, size: int) -> int:
         return size + 2

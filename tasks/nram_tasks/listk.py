@@ -16,6 +16,19 @@ class ListK(BuiltInTask):
     name = "listk"
     train_sizes = range(1, 11)
     step_limit = StepLimit(4, 8)
+    program = """
+        registers(node, header, hops, value_cell)
+        if node == 0:
+            node, header = read(0), 1
+        elif header != 0:
+            hops, header = read(header), 0
+        elif hops != 0:
+            node, hops = read(node), hops - 1
+        elif value_cell == 0:
+            value_cell = node + 1
+        else:
+            write(2, read(value_cell)); halt
+    """
 
     def cells(self, size: int) -> int:
         return 2 * size + 3

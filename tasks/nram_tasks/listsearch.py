@@ -16,6 +16,20 @@ class ListSearch(BuiltInTask):
     name = "listsearch"
     train_sizes = range(1, 7)
     step_limit = StepLimit(4, 8)
+    program = """
+        registers(node, header, wanted, value_cell, found)
+        if node == 0:
+            node, header = read(0), 1
+        elif wanted == 0:
+            wanted, value_cell = read(header), node + 1
+        elif found != 0:
+            write(0, node); halt
+        elif value_cell != 0:
+            found, value_cell = eq(read(value_cell), wanted), 0
+        else:
+            following = read(node)
+            node, value_cell = following, following + 1
+    """
 
     def cells(self, size: int) -> int:
         return 2 * size + 3

@@ -17,6 +17,27 @@ class Merge(BuiltInTask):
     name = "merge"
     train_sizes = range(2, 11)
     step_limit = StepLimit(6, 8)
+    program = """
+        registers(a, b, output, header, a_value, b_value, a_open, a_first)
+        if a == 0:
+            a, header = read(0), 1
+        elif b == 0:
+            b, header = read(header), 2
+        elif header != 0:
+            output, header = read(header), 0
+        elif a_value == 0:
+            value = read(a)  # value + 1 is 0 for the guard alone
+            a, a_value, a_open, a_first = a + 1, value, value + 1, le(value, b_value)
+        elif b_value == 0:
+            value = read(b)
+            b, b_value, a_first = b + 1, value, le(a_value, value)
+        elif a_first == 0:
+            write(output, b_value); output, b_value = output + 1, 0
+        elif a_open != 0:
+            write(output, a_value); output, a_value = output + 1, 0
+        else:
+            halt
+    """
 
     def cells(self, size: int) -> int:
         return 2 * size + 5

@@ -16,6 +16,19 @@ class Permutation(BuiltInTask):
     name = "permutation"
     train_sizes = range(1, 7)
     step_limit = StepLimit(4, 8)
+    program = """
+        registers(array, cell, element)
+        if array == 0:
+            a = read(0)
+            array, cell = a, a - 1
+        elif cell == 0:
+            halt
+        elif element == 0:
+            element = array + read(cell)
+        else:
+            write(cell, read(element))
+            cell, element = cell - 1, 0
+    """
 
     def cells(self, size: int) -> int:
         return 2 * size + 2

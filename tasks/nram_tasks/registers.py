@@ -6,6 +6,8 @@ import numpy as np
 
 from nram_bench.machine.arrays import Array
 from nram_bench.machine.batch import StepLimit
+from nram_bench.machine.gates import ADD, EQ_ZERO, NEGATE, ONE
+from nram_bench.machine.layout import Machine
 from nram_bench.task import Examples
 from nram_tasks.base import BuiltInTask, uniform
 
@@ -24,6 +26,8 @@ class Registers(BuiltInTask):
     robust_sizes = ()
     filled_registers = 3
     fixed_modulus = _MODULUS
+    program = "r1, r2, r3 = eq_zero(-1 + r2), r3, r1; halt"
+    program_machine = Machine(3, (ONE, NEGATE, ADD, EQ_ZERO))
 
     def cells(self, size: int) -> int:
         return 0

@@ -16,6 +16,17 @@ class Reverse(BuiltInTask):
     name = "reverse"
     train_sizes = range(1, 16)
     step_limit = StepLimit(4, 8)
+    program = """
+        registers(source, target)
+        if target == 0:
+            p = read(0)
+            source, target = p - 1, p
+        elif source != 0:
+            write(target, read(source))
+            source, target = source - 1, target + 1
+        else:
+            halt
+    """
 
     def cells(self, size: int) -> int:
         return 2 * size + 2

@@ -16,6 +16,19 @@ class Swap(BuiltInTask):
     name = "swap"
     train_sizes = range(2, 21)
     step_limit = StepLimit(0, 8)
+    program = """
+        registers(p, q, header, saved, half_done)
+        if p == 0:
+            p, header = read(0), 1
+        elif q == 0:
+            q = read(header)
+        elif saved == 0:
+            saved = read(p)
+        elif half_done == 0:
+            write(p, read(q)); half_done = 1
+        else:
+            write(q, saved); halt
+    """
 
     def cells(self, size: int) -> int:
         return size + 3

@@ -20,6 +20,18 @@ class WalkBST(BuiltInTask):
     name = "walkbst"
     train_sizes = range(1, 11)
     step_limit = StepLimit(4, 8)
+    program = """
+        registers(node, path, link, arrived)
+        if node == 0:
+            node, path = read(0), 2
+        elif arrived != 0:
+            write(1, read(node)); halt
+        elif link == 0:
+            turn = read(path)
+            path, link, arrived = path + 1, node + turn, eq(turn, 0)
+        else:
+            node, link = read(link), 0
+    """
 
     def cells(self, size: int) -> int:
         return 4 * size + 3

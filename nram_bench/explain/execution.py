@@ -1,0 +1,66 @@
+"""Run a model on separate examples, which may differ in M, and give plain results."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from nram_bench import limits
+from nram_bench.backend import Backend
+from nram_bench.errors import InputError
+from nram_bench.evaluation.fuzzy import fuzzy_outputs
+from nram_bench.machine.batch import Batch
+from nram_bench.machine.discrete import run_discrete
+from nram_bench.machine.model import Model
+
+Result = dict[str, Any]
+_BYTES_PER_PROBABILITY = 100  # It becomes a Python float, and then text.
+
+
+def execute(
+    model: Model,
+    examples: Sequence[Batch],
+    backend: Backend | None = None,
+    *,
+    halt: bool = True,
+    distributions: bool = False,
+) -> list[Result]:
+    """A result for each batch of one: in discrete mode, or in fuzzy mode on `backend`."""
+    if backend and distributions:
+        entries = sum((example.cells + model.machine.registers) * example.modulus for example in examples)
+        limits.require_room("Printing the distributions", _BYTES_PER_PROBABILITY * entries)
+    alike = defaultdict(list)
+    for index, example in enumerate(examples):
+        alike[example.modulus, example.filled_registers, example.cells].append(index)
+    results: dict[int, Result] = {}
+    # The largest goes first, so that a refusal comes before any work.
+    for (modulus, filled, _), indices in sorted(alike.items(), reverse=True):
+        start = np.concatenate([examples[index].start for index in indices])
+        steps = [examples[index].longest for index in indices]
+        batch = Batch(start, steps=steps, filled_registers=filled, modulus=modulus)
+        found = (
+            _fuzzy(model, batch, backend, halt, distributions) if backend else _discrete(model, batch, halt)
+        )
+        for index, result in zip(indices, found, strict=True):
+            results[index] = {key: value for key, value in result.items() if filled or "register" not in key}
+    return [results[index] for index in range(len(examples))]
+
+
+def _discrete(model: Model, batch: Batch, halt: bool) -> Iterator[Result]:
+    for registers, memory, steps in zip(*run_discrete(model, batch, halt=halt), strict=True):
+        yield {"memory": memory.tolist(), "registers": registers.tolist(), "steps": int(steps)}
+
+
+def _fuzzy(model: Model, batch: Batch, backend: Backend, halt: bool, distributions: bool) -> Iterator[Result]:
+    for output in fuzzy_outputs(backend, model, batch, halt=halt):
+        if not all(np.isfinite(part).all() for part in output):
+            raise InputError(f"The model's weights overflow {backend.dtype}. Run it in discrete mode.")
+        for registers, memory in zip(*output, strict=True):
+            result = {
+                "memory": memory.argmax(axis=1).tolist(),
+                "registers": registers.argmax(axis=1).tolist(),
+            }
+            if distributions:
+                result |= {"distribution": memory.tolist(), "register_distribution": registers.tolist()}
+            yield result

@@ -1,0 +1,83 @@
+"""One step of a program as a graph of gates. The compiler reads these graphs, and `explain` writes them."""
+
+import keyword
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from nram_bench.machine.gates import ADD, DEC, INC, ONE, READ, SUB, TWO, WRITE, ZERO, Gate
+
+Test = tuple[int, bool]  # A register, counted from 0, and whether it must be zero.
+Condition = tuple[tuple[Test, ...], ...]  # It holds if every test of any one term passes.
+ALWAYS: Condition = ((),)
+NEVER: Condition = ()
+
+CONSTANTS = (ZERO, ONE, TWO)
+BY_ONE = {INC: ADD, DEC: SUB}  # A graph holds inc(a) as a + 1, which either gate can compute.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """A register, a gate's result, or a choice: the first argument whose condition holds, else the last."""
+
+    register: int | None = None
+    gate: Gate | None = None
+    arguments: tuple["Node", ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    after: "Node | None" = None  # For a read or write, the step's latest write before it.
+    order: int = 0  # Above that of every node that this one depends on.
+
+
+class Circuit(NamedTuple):
+    writes: tuple[Node, ...]
+    updates: tuple[tuple[int, Node], ...]  # Other registers keep their values.
+    halt: Condition
+
+    @property
+    def roots(self) -> list[Node]:
+        return [*self.writes, *(node for _, node in self.updates)]
+
+
+class Graph:
+    """Makes each distinct node once, so that equal expressions are the same object."""
+
+    def __init__(self) -> None:
+        self._nodes: dict[tuple[Any, ...], Node] = {}
+
+    def register(self, index: int) -> Node:
+        return self._node(register=index)
+
+    def gate(self, gate: Gate, *arguments: Node, after: Node | None = None) -> Node:
+        if gate in BY_ONE:
+            return self.gate(BY_ONE[gate], *arguments, self.gate(ONE))
+        return self._node(gate=gate, arguments=arguments, after=after if gate in (READ, WRITE) else None)
+
+    def choice(self, conditions: Sequence[Condition], options: Sequence[Node]) -> Node:
+        return (
+            self._node(conditions=tuple(conditions), arguments=tuple(options)) if conditions else options[0]
+        )
+
+    def _node(self, **fields: Any) -> Node:
+        key = tuple(fields.items())
+        if key not in self._nodes:
+            self._nodes[key] = Node(**fields, order=len(self._nodes))
+        return self._nodes[key]
+
+
+def dependencies(roots: Iterable[Node]) -> list[Node]:
+    """The roots and all that they are computed from, each after its arguments."""
+    found: set[Node] = set()
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if node not in found:
+            found.add(node)
+            pending += node.arguments
+    return sorted(found, key=lambda node: node.order)
+
+
+def function_name(gate: Gate) -> str:
+    """What a program calls the gate. A plug-in's own name need not be an identifier."""
+    name = re.sub(r"\W|^(?=\d)", "_", gate.name, flags=re.ASCII)
+    return f"{name}_" if keyword.iskeyword(name) else name
