@@ -1,0 +1,84 @@
+"""`nram-bench run`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nram_bench.cli.options import split_names
+
+_INTERRUPTED = 130
+
+
+def command(
+    experiment: Annotated[
+        Path | None,
+        typer.Argument(metavar="[EXPERIMENT.toml]", help="A sweep as a file. Options override it."),
+    ] = None,
+    task: Annotated[list[str] | None, typer.Option(metavar="T", help="Names, or file.py:Class.")] = None,
+    backend: Annotated[
+        list[str] | None, typer.Option(metavar="B", help="Names, or NAME:MODE.  [default: numba]")
+    ] = None,
+    recipe: Annotated[
+        list[str] | None, typer.Option(metavar="NAME|FILE", help="Names or TOML files.  [default: default]")
+    ] = None,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting of the recipe.")
+    ] = None,
+    seeds: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--seeds", "--seed", metavar="0-9", help="Seeds, not a count: 3, 0-9 or 1,5,7.  [default: 0]"
+        ),
+    ] = None,
+    updates: Annotated[
+        int | None, typer.Option(metavar="BUDGET", help="Updates for each run, over all its attempts.")
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(metavar="J", help="Runs at a time.  [default: 1]")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where records and models go.")] = Path("runs"),
+    device: Annotated[str | None, typer.Option(help="Such as cuda, for a backend that has it.")] = None,
+    dtype: Annotated[str | None, typer.Option(help="float32 or float64.")] = None,
+    threads: Annotated[int | None, typer.Option(help="Threads for each run.  [default: 1]")] = None,
+    extrapolate: Annotated[
+        bool | None,
+        typer.Option("--extrapolate/--no-extrapolate", help="Add the fuzzy error past the training sizes."),
+    ] = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Run failed runs again.")] = False,
+) -> None:
+    """Train and score tasks × backends × recipes × seeds. Stored runs are not repeated."""
+    try:
+        from nram_bench.experiments.api import run
+
+        results = run(
+            None if task is None else split_names(task),
+            None if backend is None else split_names(backend),
+            None if recipe is None else split_names(recipe),
+            experiment=experiment,
+            overrides=overrides or (),
+            seeds=seeds,
+            updates=updates,
+            device=device,
+            dtype=dtype,
+            threads=threads,
+            extrapolate=extrapolate,
+            out=out,
+            retry_failed=retry_failed,
+            jobs=1 if jobs is None and scheduler is None else jobs,
+            client=scheduler,
+            progress=True,
+            models=False,
+        )
+    except KeyboardInterrupt:
+        print(f"Stopped. Finished runs are in {out}, and the same command carries on.", file=sys.stderr)
+        raise typer.Exit(_INTERRUPTED) from None
+
+    from nram_bench.reports.summary import summary_text
+
+    records = [result.record for result in results]
+    print(summary_text(records))
+    if failed := sum(record.status == "failed" for record in records):
+        print(f"{failed:,} of {len(records):,} runs failed. --retry-failed runs them again.", file=sys.stderr)

@@ -1,0 +1,113 @@
+"""How a sweep shows its progress."""
+
+import sys
+import warnings
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+from nram_bench.experiments.plan import Run
+from nram_bench.records import Record
+
+_MOST_BARS = 16
+
+
+class Watcher:
+    """Shows nothing but warnings."""
+
+    def begin(self, total: int, stored: int) -> None:
+        return None
+
+    def start(self, run: Run) -> None:
+        return None
+
+    def advance(self, run: Run, attempts: int, updates: int) -> None:
+        return None
+
+    def finish(self, run: Run, record: Record) -> None:
+        return None
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=2)
+
+    def close(self) -> None:
+        return None
+
+
+class Lines(Watcher):
+    """A line on standard error for each run."""
+
+    def begin(self, total: int, stored: int) -> None:
+        self._total, self._done = total, stored
+        if stored:
+            self._say(f"{stored:,} of {total:,} runs are stored already.")
+
+    def finish(self, run: Run, record: Record) -> None:
+        self._done += 1
+        self._say(f"[{self._done}/{self._total}] {run}: {_outcome(record)}")
+
+    def warn(self, message: str) -> None:
+        self._say(f"Warning: {message}")
+
+    def _say(self, line: str) -> None:
+        print(_printable(line), file=sys.stderr, flush=True)
+
+
+class Bars(Lines):
+    """The same lines, above a bar for the sweep and one for each run in progress."""
+
+    def __init__(self, console: Console) -> None:
+        self._bars: dict[str, TaskID] = {}
+        self._progress = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            refresh_per_second=4,
+        )
+
+    def begin(self, total: int, stored: int) -> None:
+        super().begin(total, stored)
+        self._sweep = self._progress.add_task("runs", total=total, completed=stored)
+        self._progress.start()
+
+    def start(self, run: Run) -> None:
+        if len(self._bars) < _MOST_BARS:
+            budget = run.cell.setup.recipe.budget.updates
+            self._bars[run.key] = self._progress.add_task(_printable(str(run)), total=budget or None)
+
+    def advance(self, run: Run, attempts: int, updates: int) -> None:
+        if run.key in self._bars:
+            description = _printable(f"{run}, attempt {attempts}")
+            self._progress.update(self._bars[run.key], completed=updates, description=description)
+
+    def finish(self, run: Run, record: Record) -> None:
+        if run.key in self._bars:
+            self._progress.remove_task(self._bars.pop(run.key))
+        self._progress.advance(self._sweep)
+        super().finish(run, record)
+
+    def close(self) -> None:
+        self._progress.stop()
+
+    def _say(self, line: str) -> None:
+        self._progress.console.print(_printable(line), markup=False, emoji=False, highlight=False)
+
+
+def visible_watcher() -> Watcher:
+    console = Console(stderr=True)
+    return Bars(console) if console.is_interactive or console.is_jupyter else Lines()
+
+
+def _outcome(record: Record) -> str:
+    if record.status == "failed":
+        return f"failed. {record.reason}"
+    passed = [score for score in ("fit", "solved", "robust") if getattr(record, score)]
+    return f"{', '.join(passed) or 'no score passed'} ({record.updates:,} updates, {record.seconds:.1f} s)"
+
+
+def _printable(text: str) -> str:
+    """Names are users' text, which must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
