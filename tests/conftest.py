@@ -7,6 +7,7 @@ deselected there, and a provided thing that is missing fails. Without the variab
 import importlib.util
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -23,7 +24,9 @@ KNOWN = {*LIBRARIES, *PROGRAMS}
 
 
 def pytest_addoption(parser):
-    parser.addoption("--only-needing", action="store_true", help="Run only tests with a `needs` marker.")
+    parser.addoption(
+        "--unmarked-from", action="append", metavar="PATH", help="Run tests that need nothing only from here."
+    )
 
 
 def pytest_configure(config):
@@ -33,12 +36,13 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     provided = _provided()
+    roots = [Path(path).resolve(strict=True) for path in config.getoption("unmarked_from") or ()]
     kept, dropped = [], []
     for item in items:
         needs = _needs(item)
         if needs - KNOWN:
             raise pytest.UsageError(f"{item.nodeid} needs {sorted(needs - KNOWN)}. Known: {sorted(KNOWN)}.")
-        wanted = needs or not config.getoption("only_needing")
+        wanted = needs or not roots or any(item.path.resolve().is_relative_to(root) for root in roots)
         (kept if wanted and (provided is None or needs <= provided) else dropped).append(item)
     config.hook.pytest_deselected(items=dropped)
     items[:] = kept

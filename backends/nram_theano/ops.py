@@ -17,7 +17,7 @@ Parts = tuple[tuple[int | None, int | None], ...]
 
 
 def define_ops(op: Any, apply: Any, disconnected: Callable[[], Any]) -> tuple[Any, Any, Any, Any]:
-    """`product`, `lookup`, `join` and `split`, for the library that has this Op, Apply and DisconnectedType."""
+    """`product`, `lookup`, `join` and `split`, from a library's Op, Apply and DisconnectedType."""
 
     class NumpyOp(op):  # type: ignore[misc]
         output_count = 1

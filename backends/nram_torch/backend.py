@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import os
+import shutil
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -40,6 +42,11 @@ class TorchBackend(Backend):
         except (RuntimeError, AssertionError, ImportError, TypeError) as error:
             reason = str(error).splitlines()[0].split(". ")[0]
             raise InputError(f"PyTorch cannot use device {device!r} ({reason}). Use cpu.") from error
+        compilers = [os.environ["CXX"]] if "CXX" in os.environ else ["g++", "clang++", "cl"]
+        if self.mode == "compile" and name == "cpu" and not any(map(shutil.which, compilers)):
+            raise InputError(
+                "torch.compile needs a C++ compiler, and found none. Install g++, or use eager mode."
+            )
         return name
 
     def gate(self, gate: Gate, arguments: Sequence[Array], memory: Array) -> tuple[Array, Array]:
@@ -79,9 +86,7 @@ class TorchBackend(Backend):
             cells = modulus if machine.uses_memory else 0
             state = State(np.ones((count, machine.registers, modulus)), np.ones((count, cells, modulus)))
             logits = np.zeros((count, machine.logits))
-            self.step(machine, state, logits)
-            if training:
-                self.step_vjp(machine, state, logits, state)
+            self.step_vjp(machine, state, logits, state)
 
     def gradient_bytes(self, model: Model, batch: Batch) -> int:
         # Autograd also keeps the memory after each write, and the sources that each gate chose among.

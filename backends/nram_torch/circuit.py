@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from nram_bench.errors import InputError
 from nram_bench.machine.layout import Machine
-from nram_torch.gates import Form, form_of, table_of
+from nram_torch.gates import Form, form_of, product, table_of
 
 
 class Circuit(nn.Module):
@@ -56,13 +56,20 @@ class CompiledCircuit(Circuit):
     def _step(
         self, tables: list[Tensor], registers: Tensor, memory: Tensor, logits: Tensor, clip: float
     ) -> tuple[Tensor, Tensor]:
-        # The first step, whose state needs no gradient, and a step without clipping share the one graph.
-        inputs = [tensor.contiguous() for tensor in (registers, memory, logits)]
-        if torch.is_grad_enabled():
+        if len(logits) == 1:  # PyTorch would compile again for a size of one.
+            return super()._step(tables, registers, memory, logits, clip)
+        # Every call uses the one graph, with or without clipping or a need for gradients.
+        training = torch.is_grad_enabled()
+        with torch.set_grad_enabled(True):
             inputs = [
-                tensor if tensor.requires_grad else tensor.detach().requires_grad_() for tensor in inputs
+                (
+                    tensor if training and tensor.requires_grad else tensor.detach().requires_grad_()
+                ).contiguous()
+                for tensor in (registers, memory, logits)
             ]
-        return self._compiled(self._forms, tables, *inputs, logits.new_tensor(clip or torch.inf))
+            limit = logits.new_tensor(clip or torch.inf)
+            registers, memory = self._compiled(self._forms, tables, *inputs, limit)
+        return (registers, memory) if training else (registers.detach(), memory.detach())
 
 
 def _step(
@@ -89,7 +96,7 @@ def _step(
 
 
 def _average(logits: Tensor, wires: int, sources: Tensor) -> Tensor:
-    return torch.bmm(logits.unflatten(1, (wires, -1)).softmax(dim=2), sources)
+    return product(logits.unflatten(1, (wires, -1)).softmax(dim=2), sources)
 
 
 def _normalise(values: Tensor, clip: Tensor | None) -> Tensor:

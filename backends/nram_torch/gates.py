@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from nram_bench import limits
-from nram_bench.machine.gates import ADD, EQ, LE, LT, MAX, MIN, READ, SUB, WRITE, ZERO, Gate
+from nram_bench.machine.gates import ADD, EQ, LE, LT, MAX, MIN, NEGATE, READ, SUB, WRITE, ZERO, Gate
 
 # From the arguments, the memory and the gate's table to the result and the memory.
 Form = Callable[[Sequence[Tensor], Tensor, Tensor], tuple[Tensor, Tensor]]
@@ -28,7 +28,7 @@ def table_of(gate: Gate, modulus: int, dtype: torch.dtype, device: torch.device)
     """What the gate's form needs at one M."""
     limits.require_room(f"The table of gate {gate.name!r}", 64 * modulus**2)
     form, values = form_of(gate), np.arange(modulus)
-    results = (ZERO if gate in (READ, WRITE, ADD, SUB) else gate).table(modulus)
+    results = {READ: ZERO, WRITE: ZERO, ADD: NEGATE, SUB: NEGATE}.get(gate, gate).table(modulus)
     if form is _binary:
         table, dtype = results, torch.int64
     elif form is _comparison:
@@ -42,12 +42,19 @@ def table_of(gate: Gate, modulus: int, dtype: torch.dtype, device: torch.device)
         return torch.tensor(np.ascontiguousarray(table), dtype=dtype, device=device)
 
 
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right`. The compiler would hand these tiny products to BLAS, but fuses a sum of terms."""
+    if torch.compiler.is_compiling():
+        return (left.unsqueeze(-1) * right.unsqueeze(-3)).sum(dim=-2)
+    return torch.bmm(left, right) if right.ndim == 3 else torch.mm(left, right)
+
+
 def _constant(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
     return table.expand(memory.shape[0], -1), memory
 
 
 def _unary(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
-    return arguments[0] @ table, memory
+    return product(arguments[0], table), memory
 
 
 def _binary(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
@@ -58,18 +65,18 @@ def _binary(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple
 
 def _comparison(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
     a, b = arguments
-    given_a = (b @ table.flatten(1)).view(a.shape[0], 2, a.shape[1])
+    given_a = product(b, table.flatten(1)).view(a.shape[0], 2, a.shape[1])
     false_and_true = (given_a * a[:, None]).sum(dim=2)
-    return false_and_true @ torch.eye(2, a.shape[1], dtype=a.dtype, device=a.device), memory
+    return product(false_and_true, torch.eye(2, a.shape[1], dtype=a.dtype, device=a.device)), memory
 
 
 def _choice(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
     a, b = arguments
-    return torch.addcmul(a * (b @ table[0]), b, a @ table[1]), memory
+    return torch.addcmul(a * product(b, table[0]), b, product(a, table[1])), memory
 
 
 def _read(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
-    return torch.bmm(arguments[0][:, None], memory).squeeze(1), memory
+    return product(arguments[0][:, None], memory).squeeze(1), memory
 
 
 def _write(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
@@ -78,56 +85,33 @@ def _write(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[
 
 
 def _add(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
-    return _Sum.apply(*arguments), memory  # type: ignore[no-untyped-call]
+    a, b = arguments
+    return _sub((a, product(b, table)), memory, table)
 
 
 def _sub(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
-    return _Difference.apply(*arguments), memory  # type: ignore[no-untyped-call]
-
-
-def _slide(extended: Tensor, weights: Tensor) -> Tensor:
-    """Σⱼ extended[c + j]·weights[j], for every value c."""
-    count, modulus = weights.shape
-    windows = extended.as_strided((count, modulus, modulus), (extended.shape[1], 1, 1))
-    return (windows * weights[:, None]).sum(dim=2)
-
-
-def _sum(a: Tensor, b: Tensor) -> Tensor:
-    return _slide(torch.cat([a[:, 1:], a], dim=1).contiguous(), b.flip(1))
+    return _Difference.apply(*arguments, table), memory  # type: ignore[no-untyped-call]
 
 
 def _difference(a: Tensor, b: Tensor) -> Tensor:
-    return _slide(torch.cat([a, a], dim=1).contiguous(), b)
+    """Σⱼ a[c + j]·b[j] for every value c, from sliding windows on two copies of `a`."""
+    count, modulus = a.shape
+    windows = torch.cat([a, a], dim=1).contiguous().as_strided((count, modulus, modulus), (2 * modulus, 1, 1))
+    return (windows * b[:, None]).sum(dim=2)
 
 
-class _Cyclic(torch.autograd.Function):
-    """The gradients of a sum or a difference are sums and differences, so no M × M tensor is kept."""
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        ctx.save_for_backward(*inputs)
-
-
-class _Sum(_Cyclic):
-    @staticmethod
-    def forward(a: Tensor, b: Tensor) -> Tensor:
-        return _sum(a, b)
+class _Difference(torch.autograd.Function):
+    """The gradients of a difference are differences too, so no M × M tensor is kept for them."""
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        a, b = ctx.saved_tensors
-        return _difference(gradient, b), _difference(gradient, a)
-
-
-class _Difference(_Cyclic):
-    @staticmethod
-    def forward(a: Tensor, b: Tensor) -> Tensor:
+    def forward(ctx: Any, a: Tensor, b: Tensor, negation: Tensor) -> Tensor:
+        ctx.save_for_backward(a, b, negation)
         return _difference(a, b)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        a, b = ctx.saved_tensors
-        return _sum(gradient, b), _difference(a, gradient)
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        a, b, negation = ctx.saved_tensors
+        return _difference(gradient, product(b, negation)), _difference(a, gradient), None
 
 
 _FAST_FORMS: dict[Gate, Form] = {

@@ -47,7 +47,7 @@ class TorchOptimizer(Optimizer):
         except (TypeError, ValueError, RuntimeError, IndexError) as error:
             reason = " ".join(str(error).split())
             raise InputError(
-                f"{self.algorithm.__name__} cannot update a flat weight vector with options {options}: {reason}"
+                f"{self.algorithm.__name__} cannot update a flat vector with options {options}: {reason}"
             ) from error
 
     def init(self, weights: Array) -> Any:

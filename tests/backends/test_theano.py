@@ -1,0 +1,99 @@
+"""What is particular to Theano and PyTensor. Their conformance is tested with every other backend's."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from nram_bench.machine.batch import Batch
+from nram_bench.machine.controllers import MLP
+from nram_bench.machine.gates import PAPER_GATES
+from nram_bench.machine.layout import Machine
+from nram_bench.machine.losses import Loss
+from nram_bench.machine.model import Model, weight_count
+from nram_bench.machine.optimizers import Adam
+from nram_bench.registry import Registry
+from nram_theano.library import load
+
+each_library = pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("pytensor", "theano")]
+)
+
+
+def blank(machine):
+    return Model(machine, MLP(), np.zeros(weight_count(machine, MLP())))
+
+
+def python(code, **variables):
+    environment = {key: value for key, value in os.environ.items() if not key.endswith("_FLAGS")}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=environment | variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@each_library
+def test_training_compiles_nothing_after_prepare(name, monkeypatch):
+    backend, model = Registry().backend(name), blank(Machine(3))
+    backend.prepare(model)
+    monkeypatch.setattr(load(name).module, "function", None)
+    for count, modulus in [(1, 2), (5, 7), (16, 16)]:
+        batch = Batch(np.zeros((count, modulus), int), np.ones((count, modulus), int), 2)
+        gradient, rule = backend.gradient(model, batch, Loss()), backend.optimizer(Adam(0.1))
+        assert gradient.loss == pytest.approx(
+            Registry().backend("numpy").loss(model, batch, Loss()), rel=1e-5
+        )
+        assert rule.update(model.weights, gradient.weights, rule.init(model.weights))[0].any()
+
+
+@each_library
+def test_another_machine_reuses_the_compiled_modules(name):
+    def modules():
+        return set(os.listdir(load(name).module.config.compiledir))
+
+    backend = Registry().backend(name)
+    backend.prepare(blank(Machine(4)))
+    before = modules()
+    backend.prepare(blank(Machine(7, PAPER_GATES[::-1] * 2)))
+    assert modules() == before
+
+
+@each_library
+def test_a_missing_compiler_is_named_before_any_run(name, tmp_path):
+    code = f"""
+from nram_bench.errors import InputError
+from nram_bench.registry import Registry
+try:
+    Registry().backend({name!r})
+except InputError as error:
+    print(error)
+"""
+    assert "needs a C++ compiler" in python(code, PATH=str(tmp_path), HOME=str(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["pytensor", "theano"])
+def test_a_missing_library_names_its_extra(name):
+    code = f"""
+import sys
+sys.modules[{name!r}] = None
+from nram_bench.registry import NotInstalledError, Registry
+try:
+    Registry().backend({name!r})
+except NotInstalledError as error:
+    print(error)
+"""
+    assert f"[{name}]" in python(code)
+
+
+def test_workers_get_a_folder_each_and_later_ones_reuse_them(tmp_path):
+    from nram_theano.library import claim_folder
+
+    code = f"import pathlib, nram_theano.library as l; print(l.claim_folder(pathlib.Path({str(tmp_path)!r})))"
+    first = python(code)
+    assert str(claim_folder(tmp_path)) == first
+    second = python(code)
+    assert second != first
+    assert python(code) == second
