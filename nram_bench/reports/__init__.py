@@ -1,0 +1,1 @@
+"""From records to DataFrames, tables, plots and the HTML page."""

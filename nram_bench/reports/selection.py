@@ -1,0 +1,111 @@
+"""Picking runs by their settings, as people type them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from nram_bench.errors import InputError, unknown_name
+from nram_bench.experiments.documents import plain
+from nram_bench.reports.pooling import SHORT_KEY, names_of
+from nram_bench.reports.results import Results
+from nram_bench.reports.rows import as_text
+
+_MOST_VALUES_SHOWN = 8
+# Picking runs by anything else, such as a score or a seed, changes the rates, so the tables say so.
+_WHOLE_ROWS = ("task", "backend", "recipe", "method", "protocol", "mode", "dtype", "device")
+
+
+def column_named(name: str, columns: Iterable[str]) -> str:
+    """A setting may go without its section, if no other section has it."""
+    known = list(dict.fromkeys(columns))
+    matches = [column for column in known if plain(column) == plain(name)] or [
+        column for column in known if plain(column).endswith(f".{plain(name)}")
+    ]
+    if len(matches) > 1:
+        raise InputError(f"{name!r} could be {' or '.join(matches)}. Give it in full.")
+    if not matches:
+        raise unknown_name("column", name, known)
+    return matches[0]
+
+
+def parse_condition(text: str) -> tuple[str, list[str]]:
+    name, equals, values = text.partition("=")
+    if not equals or not name.strip():
+        raise InputError(f"{text!r} is not a condition. Write KEY=VALUE, as in optimizer.learning_rate=0.01.")
+    # A comma inside brackets belongs to a list.
+    return name.strip(), [value.strip() for value in re.split(r",(?![^\[]*\])", values)]
+
+
+def select(results: Results, name: str, values: Sequence[str]) -> Results:
+    """The runs and timings that have one of these values. Those without such a column are all kept."""
+    frames = {"runs": results.runs, "speed": results.speed}
+    frames = {kind: frame for kind, frame in frames.items() if not frame.empty}
+    column = column_named(name, (column for frame in frames.values() for column in frame.columns))
+    frames = {kind: frame for kind, frame in frames.items() if column in frame}
+    if len(frames) > 1 and not any(map(as_text, results.speed[column])):
+        del frames["speed"]  # Timings of the standard workload have no task or recipe.
+    kept = {kind: pd.Series(False, frame.index) for kind, frame in frames.items()}
+    for value in values:
+        found = {kind: _matches(frame, column, value) for kind, frame in frames.items()}
+        if not any(mask.any() for mask in found.values()):
+            present = sorted({as_text(each) for frame in frames.values() for each in frame[column]})
+            listed = ", ".join(present[:_MOST_VALUES_SHOWN]) + ", ..." * (len(present) > _MOST_VALUES_SHOWN)
+            raise InputError(f"Nothing has {column} {value!r}. Present: {listed}.")
+        kept = {kind: kept[kind] | found[kind] for kind in frames}
+    notes = results.notes
+    if "runs" in frames and column not in _WHOLE_ROWS and "." not in column:
+        notes += (f"Only runs with {column} {' or '.join(values)} are counted.",)
+    changes: dict[str, Any] = {kind: frames[kind][mask] for kind, mask in kept.items()}
+    return replace(results, notes=notes, **changes)
+
+
+def recipe_names(results: Results, options: Iterable[str] | None) -> list[str]:
+    """Commas separate recipes, unless they are part of one's name."""
+    return [
+        name.strip()
+        for option in options or ()
+        for name in ([option] if with_recipe(results.runs, option).any() else option.split(","))
+        if name.strip()
+    ]
+
+
+def with_recipe(runs: pd.DataFrame, name: str) -> "pd.Series[bool]":
+    """By any of its names, its label or its key. Letter case counts only if two names differ in it alone."""
+    name = name.strip()
+    columns = ["recipe", "aliases", "recipe_label", "recipe_key"]
+    recipes = runs[columns].to_dict("records")
+    spellings = [[*names_of(recipe), recipe["recipe_label"]] for recipe in recipes]
+    key = name.removeprefix("#").lower()
+    for matches in (
+        [name in each for each in spellings],
+        [name.casefold() in map(str.casefold, each) for each in spellings],
+        [len(key) >= SHORT_KEY and recipe["recipe_key"].startswith(key) for recipe in recipes],
+    ):
+        if any(matches):
+            break
+    return pd.Series(matches, runs.index, dtype=bool)
+
+
+def _matches(frame: pd.DataFrame, column: str, value: str) -> "pd.Series[bool]":
+    if column == "recipe" and "recipe_key" in frame:
+        return with_recipe(frame, value)
+    cells = frame[column]
+    if column == "backend" and ":" in value:
+        cells = cells + ":" + frame["mode"]
+    wanted = _comparable(value)
+    return pd.Series([_comparable(as_text(cell)) == wanted for cell in cells], frame.index)
+
+
+def _comparable(text: str) -> tuple[float | str, ...]:
+    """The same for 1e-3 and 0.001, for ListK and list_k, and for a list however it is written."""
+
+    def word(part: str) -> float | str:
+        try:
+            return float(part)
+        except ValueError:
+            return plain(part)
+
+    return tuple(map(word, re.findall(r"""[^\s,\[\]"']+""", text)))
