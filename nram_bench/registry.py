@@ -33,6 +33,10 @@ class NotInstalledError(InputError):
     """A plug-in is registered, but the extra that it needs is not installed."""
 
 
+class BrokenPluginError(InputError):
+    """A plug-in was found, but cannot be used."""
+
+
 class Registry:
     """The installed plug-ins, with `plugins` (gates, tasks, and classes of any kind) laid over them."""
 
@@ -40,13 +44,8 @@ class Registry:
         self.plugins = tuple(plugins)
         self._given: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
         for plugin in self.plugins:
-            kinds = [kind for kind in KINDS if _is_kind(plugin, kind)]
-            if not kinds or not hasattr(plugin, "name"):
-                raise InputError(
-                    f"{plugin!r} is not a plug-in. Give a Gate, or a subclass of Backend, Task, Optimizer or "
-                    "Controller that has a name."
-                )
-            self._given[kinds[0]][_key(plugin.name)] = plugin
+            kind = kind_of(plugin)
+            self._given[kind][_key(plugin.name)] = plugin
 
     def names(self, kind: str) -> list[str]:
         installed = [point.name for point in _entry_points(kind).values()]
@@ -93,6 +92,16 @@ class Registry:
         return read_model(Path(path), self.gate, self.controller)
 
 
+def kind_of(plugin: Any) -> str:
+    for kind in KINDS:
+        if _is_kind(plugin, kind) and hasattr(plugin, "name"):
+            return kind
+    raise InputError(
+        f"{plugin!r} is not a plug-in. Give a Gate, or a subclass of Backend, Task, Optimizer or "
+        "Controller that has a name."
+    )
+
+
 def _key(name: str) -> str:
     return re.sub(r"[-_\s]", "", name).lower()
 
@@ -111,16 +120,16 @@ def _entry_points(kind: str) -> dict[str, EntryPoint]:
 def _load_entry_point(kind: str, point: EntryPoint) -> Any:
     try:
         plugin = point.load()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         # By convention an extra is named after the library that it brings.
         if missing and point.dist and missing in (point.dist.metadata.get_all("Provides-Extra") or ()):
             raise NotInstalledError(
                 f"The {kind} {point.name!r} is not installed. Run: pip install '{point.dist.name}[{missing}]'"
             ) from error
-        raise InputError(f"The {kind} {point.name!r} failed to import: {_one_line(error)}") from error
+        raise BrokenPluginError(f"The {kind} {point.name!r} failed to import: {one_line(error)}") from error
     if not _is_kind(plugin, kind) or _key(getattr(plugin, "name", "")) != _key(point.name):
-        raise InputError(
+        raise BrokenPluginError(
             f"The entry point {point.value} must be a {KINDS[kind].__name__} named {point.name!r}."
         )
     return plugin
@@ -134,8 +143,8 @@ def _class_in_file(file: Path, class_name: str) -> Any:
     try:
         # Compiled from the text, since cached bytecode can miss an edit made within the same second.
         exec(compile(file.read_bytes(), str(file.resolve()), "exec"), vars(module))
-    except Exception as error:
-        raise InputError(f"{file} failed to import: {_one_line(error)}") from error
+    except (Exception, SystemExit) as error:
+        raise BrokenPluginError(f"{file} failed to import: {one_line(error)}") from error
     tasks = {
         name: value for name, value in vars(module).items() if _is_kind(value, "task") and value is not Task
     }
@@ -150,12 +159,23 @@ def _checked_task(found: Any) -> Task:
     try:
         task: Task = found() if inspect.isclass(found) else found
     except Exception as error:
-        raise InputError(f"The task {found.__name__} cannot be created: {_one_line(error)}") from error
+        raise BrokenPluginError(f"The task {found.__name__} cannot be created: {one_line(error)}") from error
     for attribute, kind in (("name", str), ("train_sizes", range), ("step_limit", tuple)):
         if not isinstance(getattr(task, attribute, None), kind) or not getattr(task, attribute):
-            raise InputError(f"The task {type(task).__name__} must declare {attribute}, a {kind.__name__}.")
+            raise BrokenPluginError(
+                f"The task {type(task).__name__} must declare {attribute}, a {kind.__name__}."
+            )
+    sizes, step_limit = task.train_sizes, task.step_limit
+    if sizes[0] < 0 or sizes.step < 0:
+        raise BrokenPluginError(
+            f"The train_sizes of task {task.name!r} must rise from 0 or more, not be {sizes}."
+        )
+    if len(step_limit) != 2 or not all(isinstance(term, int) and term >= 0 for term in step_limit):
+        raise BrokenPluginError(
+            f"The step_limit of task {task.name!r} must be two whole numbers, not {tuple(step_limit)}."
+        )
     return task
 
 
-def _one_line(error: Exception) -> str:
+def one_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())}"

@@ -1,0 +1,142 @@
+"""The machine's mathematics stated a second time, in float64 and without regard for speed.
+
+Every backend, the reference included, inherits the harness's controllers, halting, losses and optimizers.
+Agreement between backends therefore says nothing about those, and this module shares no code with them.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from nram_bench.machine.arrays import Array
+from nram_bench.machine.controllers import LSTM, MLP, RNN, Controller, Tensors
+from nram_bench.machine.gates import BUILT_IN_GATES, READ, WRITE, Gate
+from nram_bench.machine.layout import Machine
+from nram_bench.machine.losses import Loss
+from nram_bench.recipe import OptimizerSettings
+
+_INTEGER_GATES: dict[str, Callable[..., int]] = {
+    "zero": lambda: 0,
+    "one": lambda: 1,
+    "two": lambda: 2,
+    "inc": lambda a: a + 1,
+    "dec": lambda a: a - 1,
+    "negate": lambda a: -a,
+    "eq_zero": lambda a: a == 0,
+    "add": lambda a, b: a + b,
+    "sub": lambda a, b: a - b,
+    "lt": lambda a, b: a < b,
+    "le": lambda a, b: a <= b,
+    "eq": lambda a, b: a == b,
+    "min": min,
+    "max": max,
+}
+
+
+def integer_gate(gate: Gate, values: Sequence[int], modulus: int) -> int:
+    function = _INTEGER_GATES[gate.name] if gate in BUILT_IN_GATES else gate.function
+    return int(function(*values)) % modulus
+
+
+def fuzzy_gate(gate: Gate, arguments: Sequence[Array], memory: Array) -> tuple[Array, Array]:
+    count, cells, modulus = memory.shape
+    result, memory = np.zeros((count, modulus)), memory.copy()
+    if gate == READ:
+        for cell in range(cells):
+            result += arguments[0][:, [cell]] * memory[:, cell]
+    elif gate == WRITE:
+        result[:, 0] = 1
+        for cell in range(cells):
+            chance = arguments[0][:, [cell]]
+            memory[:, cell] = (1 - chance) * memory[:, cell] + chance * arguments[1]
+    else:
+        for values in itertools.product(range(modulus), repeat=gate.arity):
+            chances = [argument[:, value] for argument, value in zip(arguments, values, strict=True)]
+            result[:, integer_gate(gate, values, modulus)] += np.prod(chances, axis=0)
+    return result, memory
+
+
+def control(controller: Controller, tensors: Tensors, inputs: Array, carry: Array) -> tuple[Array, Array]:
+    """The logits and the next carry. A plug-in controller is its own definition."""
+
+    def affine(layer: str, x: Array) -> Array:
+        return x @ tensors[f"{layer}.weight"] + tensors[f"{layer}.bias"]
+
+    if type(controller) is MLP:
+        x = affine("layers.0", inputs)
+        for layer in range(1, len(controller.hidden) + 1):
+            x = affine(f"layers.{layer}", np.maximum(x, 0))
+        return x, carry
+    if type(controller) is RNN:
+        h = np.tanh(affine("cell", inputs) + carry @ tensors["cell.recurrent"])
+        return affine("output", h), h
+    if type(controller) is LSTM:
+        h, c = np.hsplit(carry, 2)
+        x = np.maximum(affine("input", inputs), 0)
+        i, f, g, o = np.hsplit(affine("cell", x) + h @ tensors["cell.recurrent"], 4)
+        c = _logistic(f) * c + _logistic(i) * np.tanh(g)
+        h = _logistic(o) * np.tanh(c)
+        return affine("output", h), np.hstack([h, c])
+    return controller.forward(tensors, inputs, carry)[:2]
+
+
+def _logistic(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+def stop_probabilities(halt_logits: Array) -> Array:
+    """For one example, given a logit for each step up to its limit."""
+    stops, still_running = [], 1.0
+    for logit in halt_logits[:-1]:
+        stops.append(still_running * _logistic(logit))
+        still_running *= _logistic(-logit)
+    return np.array([*stops, still_running])
+
+
+def example_loss(loss: Loss, stops: Array, right: Array) -> float:
+    """`right` is step × scored slot."""
+
+    def guarded(q: Array) -> Array:
+        return q + loss.epsilon if loss.guard == "add" else np.maximum(q, loss.epsilon)
+
+    if loss.kind == "paper":
+        return -stops @ np.log(guarded(right)).sum(axis=1)
+    if loss.kind == "expected":
+        return -np.log(guarded(stops @ right)).sum()
+    return -np.log(stops @ guarded(right).prod(axis=1))
+
+
+def entropy(machine: Machine, logits: Array) -> Array:
+    """Summed over the wires: … × logit to …."""
+    total = np.zeros(logits.shape[:-1])
+    for wire in machine.wires:
+        log_weights = logits[..., wire] - np.logaddexp.reduce(logits[..., wire], axis=-1, keepdims=True)
+        total -= (np.exp(log_weights) * log_weights).sum(axis=-1)
+    return total
+
+
+def descend(
+    settings: OptimizerSettings,
+    weights: Array,
+    gradient_at: Callable[[int, Array], Array],
+    rng: np.random.RandomState,
+) -> Iterator[Array]:
+    """The weights after each update of Adam or SGD, with every technique that `settings` turns on."""
+    first_moment = second_moment = np.zeros_like(weights)
+    for update in itertools.count():
+        g = gradient_at(update, weights)
+        if settings.norm_clip and np.linalg.norm(g) > settings.norm_clip:
+            g = g / np.linalg.norm(g) * settings.norm_clip
+        if settings.normalise and g.any():
+            g = g / np.linalg.norm(g) * settings.normalise
+        if settings.gradient_noise:
+            g = g + rng.standard_normal(len(g)) * (settings.gradient_noise / (1 + update) ** 0.55) ** 0.5
+        if settings.name == "adam":
+            first_moment = first_moment + (1 - settings.beta1) * (g - first_moment)
+            second_moment = second_moment + (1 - settings.beta2) * (g**2 - second_moment)
+            corrected_first = first_moment / (1 - settings.beta1 ** (update + 1))
+            corrected_second = second_moment / (1 - settings.beta2 ** (update + 1))
+            g = corrected_first / (corrected_second**0.5 + settings.epsilon)
+        weights = weights - settings.learning_rate * (g + settings.weight_decay * weights)
+        yield weights

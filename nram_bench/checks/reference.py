@@ -1,0 +1,198 @@
+"""Whole runs as they should be: the reference backend's step under the plain definitions."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nram_bench.backend import Backend, Settings
+from nram_bench.checks import definitions, inputs
+from nram_bench.checks.cases import Case, Comparison, seeded
+from nram_bench.checks.tolerances import NUDGE, depth
+from nram_bench.machine.arrays import Array, State
+from nram_bench.machine.batch import UNSCORED, Batch
+from nram_bench.machine.controllers import MLP, Controller
+from nram_bench.machine.layout import Machine
+from nram_bench.machine.losses import Loss
+from nram_bench.machine.model import Model
+from nram_bench.registry import Registry
+
+_DIRECTIONS_PER_TENSOR = 3
+
+
+@functools.cache
+def reference_backend() -> Backend:
+    return Registry().backend("numpy")
+
+
+def differences(function: Callable[[Array], Array], directions: Array) -> Array:
+    """Slopes along each direction. `function` takes all the offsets at once, and gives a row for each."""
+    # Four points, since with two the curvature of a long run would be the largest error of all.
+    offsets = np.concatenate([multiple * NUDGE * directions for multiple in (1, -1, 2, -2)])
+    ahead, behind, far_ahead, far_behind = np.split(function(offsets), 4)
+    return (8 * (ahead - behind) - (far_ahead - far_behind)) / (12 * NUDGE)
+
+
+class Trace(NamedTuple):
+    slots: Array  # step × example × slot × value, after each step
+    logits: Array  # step × example × logit, before any noise
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A model, a batch and settings, all drawn from the name, and what they should give."""
+
+    name: str
+    machine: Machine = inputs.PAPER
+    controller: Controller = MLP((6, 5))  # noqa: RUF009 (it is frozen)
+    modulus: int = 5
+    count: int = 3
+    steps: int = 4
+    sharpness: inputs.Sharpness = "soft"
+    halt_bias: float = -1.0
+    loss: Loss = Loss(epsilon=0.01)  # noqa: RUF009
+    entropy_bonus: float = 0.0
+    wiring_noise: float = 0.0
+    activation_clip: float = 0.0
+
+    def case(
+        self, compare: Callable[[Backend, "Scenario"], Iterator[Comparison]], backend: Backend, *needs: str
+    ) -> Case:
+        techniques = (
+            name for name in ("entropy_bonus", "wiring_noise", "activation_clip") if getattr(self, name)
+        )
+        features = inputs.features_for(self.machine.gates).union(techniques, needs)
+        return Case(self.name, lambda: compare(backend, _remembered(self)), features)
+
+    @property
+    def depth(self) -> int:
+        return depth(self.machine, self.steps)
+
+    @cached_property
+    def model(self) -> Model:
+        rng = seeded(f"{self.name}/model")
+        return inputs.random_model(rng, self.sharpness, self.machine, self.controller, self.halt_bias)
+
+    @cached_property
+    def batch(self) -> Batch:
+        rng = seeded(f"{self.name}/batch")
+        return inputs.random_batch(rng, self.machine, self.count, self.modulus, self.steps)
+
+    @cached_property
+    def _noise(self) -> Array:
+        shape = (self.steps, self.machine.logits - 1, self.count)
+        return inputs.exact(self.wiring_noise * seeded(f"{self.name}/noise").gumbel(size=shape))
+
+    def job(self, backend: Backend) -> tuple[Model, Batch, Settings]:
+        """Fresh arguments in the backend's dtype."""
+        noise = self._noise.astype(backend.dtype) if self.wiring_noise else None
+        model = self.model.with_weights(self.model.weights.astype(backend.dtype))
+        return model, self.batch, Settings(self.activation_clip, self.entropy_bonus, noise)
+
+    def state(self, slots: Array) -> State:
+        return State(slots[:, : self.machine.registers], slots[:, self.machine.registers :])
+
+    @cached_property
+    def trace(self) -> Trace:
+        return self._run(self.model.weights[None])
+
+    @cached_property
+    def mean_loss(self) -> float:
+        return float(self._losses(self.trace).mean())
+
+    def output(self, *, halt: bool) -> State:
+        outputs = []
+        for example, limit in enumerate(self.batch.steps):
+            stops = definitions.stop_probabilities(self.trace.logits[:limit, example, -1])
+            slots = self.trace.slots[:limit, example]
+            outputs.append(np.tensordot(stops, slots, axes=1) if halt else slots[-1])
+        return self.state(np.stack(outputs))
+
+    @cached_property
+    def slopes(self) -> dict[str, tuple[Array, Array]]:
+        """By tensor: random directions within it (direction × weight), and the loss's slopes along them."""
+        rng, model = seeded(f"{self.name}/directions"), self.model
+        names = list(model.tensors())
+        directions = np.zeros((len(names), _DIRECTIONS_PER_TENSOR, len(model.weights)))
+        for name, rows in zip(names, directions, strict=True):
+            for row in rows:
+                tensor = model.tensors(row)[name]
+                tensor[...] = rng.standard_normal(tensor.shape)
+        slopes = self.slopes_at(model.weights, np.concatenate(list(directions))).reshape(len(names), -1)
+        return {name: (directions[index], slopes[index]) for index, name in enumerate(names)}
+
+    def slopes_at(self, weights: Array, directions: Array) -> Array:
+        """Finite differences of the mean loss, with the effect of activation clipping if it is on."""
+        corrections = self._clipping_corrections(weights)
+        return differences(
+            lambda offsets: self._losses(self._run(weights + offsets), corrections).mean(axis=1), directions
+        )
+
+    def _clipping_corrections(self, weights: Array) -> Array | None:
+        """Clipping changes the gradient g of a state to clip(g), as would a loss term (clip(g) − g)·state.
+
+        These are the coefficients of those terms, found from the last step back. Each g is a finite
+        difference taken before the division, so no backend's backward pass has a part in it.
+        """
+        if not self.activation_clip:
+            return None
+        corrections = np.zeros_like(self.trace.slots)
+        coordinates = corrections[0, 0].size
+        directions = np.eye(coordinates).reshape(coordinates, *corrections.shape[2:])
+
+        def nudged(step: int, offsets: Array) -> Array:
+            copies = np.broadcast_to(weights, (len(offsets), len(weights)))
+            return self._losses(self._run(copies, step, np.repeat(offsets, self.count, axis=0)), corrections)
+
+        for step in reversed(range(self.steps)):
+            own = differences(functools.partial(nudged, step), directions).T.reshape(corrections.shape[1:])
+            corrections[step] = np.clip(own, -self.activation_clip, self.activation_clip) - own
+        return corrections
+
+    def _run(self, weights: Array, nudged_step: int | None = None, nudges: Array | float = 0.0) -> Trace:
+        """One copy of the batch for each row of `weights`, side by side."""
+        copies, controller = len(weights), self.controller
+        tensors = [self.model.tensors(row) for row in weights]
+        carries = [np.zeros((self.count, controller.carry_size))] * copies
+        slots = np.tile(np.eye(self.modulus)[self.batch.slots(self.machine)[0]], (copies, 1, 1))
+        all_slots, all_logits = [], []
+        for step in range(self.steps):
+            seen = np.split(slots[:, : self.machine.registers, 0], copies)
+            controls = [
+                definitions.control(controller, *own) for own in zip(tensors, seen, carries, strict=True)
+            ]
+            logits, carries = np.concatenate([own for own, _ in controls]), [carry for _, carry in controls]
+            wiring = logits.copy()
+            wiring[:, :-1] += np.tile(self._noise[step].T, (copies, 1))
+            slots = reference_backend().step(self.machine, self.state(slots), wiring).slots()
+            if step == nudged_step:
+                slots = (slots + nudges) / (slots + nudges).sum(axis=2, keepdims=True)
+            all_slots.append(slots)
+            all_logits.append(logits)
+        return Trace(np.stack(all_slots), np.stack(all_logits))
+
+    def _losses(self, trace: Trace, corrections: Array | None = None) -> Array:
+        """copy × example"""
+        expected = self.batch.slots(self.machine)[1]
+        losses = np.empty(trace.slots.shape[1])
+        entropy = definitions.entropy(self.machine, trace.logits) if self.entropy_bonus else None
+        for row in range(len(losses)):
+            example = row % self.count
+            limit, scored = self.batch.steps[example], np.flatnonzero(expected[example] != UNSCORED)
+            stops = definitions.stop_probabilities(trace.logits[:limit, row, -1])
+            right = trace.slots[:limit, row][:, scored, expected[example, scored]]
+            losses[row] = definitions.example_loss(self.loss, stops, right)
+            if entropy is not None:
+                losses[row] -= self.entropy_bonus * entropy[:limit, row].sum()
+            if corrections is not None:
+                losses[row] += (corrections[:, example] * trace.slots[:, row]).sum()
+        return losses.reshape(-1, self.count)
+
+
+@functools.lru_cache(maxsize=512)
+def _remembered(scenario: Scenario) -> Scenario:
+    """The first equal scenario, which may already hold its reference results."""
+    return scenario

@@ -1,0 +1,48 @@
+"""`nram-bench check`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from nram_bench.cli.options import split_names
+
+_Names = list[str] | None
+
+
+def command(
+    backend: Annotated[_Names, typer.Option(metavar="NAME", help="A backend, or torch:compile.")] = None,
+    task: Annotated[_Names, typer.Option(metavar="NAME", help="A task, or file.py:Class.")] = None,
+    gate: Annotated[_Names, typer.Option(metavar="NAME", help="A gate, by itself.")] = None,
+    controller: Annotated[_Names, typer.Option(metavar="NAME", help="A controller, by itself.")] = None,
+    optimizer: Annotated[_Names, typer.Option(metavar="NAME", help="An optimizer, by itself.")] = None,
+    case: Annotated[
+        str, typer.Option(metavar="PATH", help="Only this check (gates) or these of its cases (gates/sub).")
+    ] = "",
+    dtype: Annotated[
+        str | None, typer.Option(help="Only this dtype. By default, each that a backend has.")
+    ] = None,
+    device: Annotated[str | None, typer.Option(help="Where the backends run. By default, the CPU.")] = None,
+    threads: Annotated[int | None, typer.Option(help="The backends' threads. By default, one.")] = None,
+) -> None:
+    """Check that backends, tasks and other plug-ins are right.
+
+    With no names, it checks all that is installed. It exits with 1 if anything fails.
+    """
+    from threadpoolctl import threadpool_limits
+
+    from nram_bench.checks.survey import Survey
+
+    asked = {"backend": backend, "task": task, "gate": gate, "controller": controller, "optimizer": optimizer}
+    options = {"dtype": dtype, "device": device, "threads": threads}
+    survey = Survey(case, {option: value for option, value in options.items() if value is not None})
+    with threadpool_limits(1):  # The matrices are too small to share out.
+        survey.run(
+            {kind: split_names(names) for kind, names in asked.items()},
+            lambda subject: print(f"Checking {subject}", file=sys.stderr),
+        )
+    failures = [f"FAIL {failure}" for failure in survey.failures]
+    verdict = f"{len(failures):,} failed." if failures else f"All {survey.cases:,} cases passed."
+    print(*survey.tables(), *survey.not_installed, *failures, verdict, sep="\n\n")
+    if failures:
+        raise typer.Exit(1)

@@ -1,0 +1,46 @@
+"""`nram-bench score`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .safetensors model file.")],
+    task: Annotated[
+        str | None, typer.Option(help="A task, or file.py:Class. By default, the one that the model names.")
+    ] = None,
+    backend: Annotated[str, typer.Option(help="The backend for the fuzzy tests.")] = "numba",
+    name: Annotated[str | None, typer.Option(help="Its name in tables. By default, the file's.")] = None,
+    extrapolate: Annotated[
+        bool, typer.Option("--extrapolate", help="Add the fuzzy error past the training sizes.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Store the record and the model there, for `report`.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole record.")] = False,
+) -> None:
+    """Apply the protocol to a model trained elsewhere. Its record is marked "external"."""
+    from tabulate import tabulate
+
+    from nram_bench.experiments.external import score
+
+    record = score(model, task, backend, name=name, extrapolate=extrapolate, out=out)
+    if out:
+        print(f"Stored the record in {out}.", file=sys.stderr)
+    if as_json:
+        print(record.model_dump_json(indent=2))
+        return
+    errors = record.errors
+    verdict = {True: "yes", False: "no", None: "-"}
+    scores = {"fit": record.fit, "solved": record.solved, "robust": record.robust}
+    summary = {"task": record.task, "method": record.method} | {key: verdict[scores[key]] for key in scores}
+    columns = {"fuzzy error": errors.fuzzy, "discrete error": errors.discrete, "robust error": errors.robust}
+    rows = [
+        [size, *(f"{100 * column[size]:.3g}%" if size in column else "-" for column in columns.values())]
+        for size in sorted(set().union(*columns.values()))
+    ]
+    print(tabulate([list(summary.values())], list(summary), disable_numparse=True), end="\n\n")
+    print(tabulate(rows, ["size", *columns], stralign="right"))

@@ -1,0 +1,98 @@
+"""The protocol's scores for a model that was trained elsewhere."""
+
+import time
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from nram_bench.backend import Backend
+from nram_bench.errors import InputError
+from nram_bench.evaluation.scores import score_model
+from nram_bench.evaluation.test_sets import PROTOCOL
+from nram_bench.experiments.fingerprint import Fingerprint, digest
+from nram_bench.experiments.plan import BackendLike, TaskLike
+from nram_bench.experiments.provenance import provenance
+from nram_bench.experiments.store import write_atomically
+from nram_bench.machine.gates import BUILT_IN_GATES
+from nram_bench.machine.model import Model
+from nram_bench.machine.model_file import model_to_bytes
+from nram_bench.records import Record
+from nram_bench.registry import Registry
+from nram_bench.task import Task
+
+METHOD = "external"
+
+
+def score(
+    model: Model | str | PathLike[str],
+    task: TaskLike | None = None,
+    backend: BackendLike = "numba",
+    *,
+    name: str | None = None,
+    extrapolate: bool = False,
+    plugins: Iterable[Any] = (),
+    out: str | PathLike[str] | None = None,
+) -> Record:
+    """Apply the test sets to a model or a model file. The record's method is "external".
+
+    `task` defaults to the one that the model names, and `backend` runs the fuzzy tests. `name` stands in the
+    recipe's column of a table, and defaults to the file's. With `out`, the record and a copy of the model are
+    stored in that folder. The record has no cost, since what the model cost and saw is unknown.
+    """
+    registry = Registry(plugins)
+    folder = None if out is None else Path(out).expanduser()
+    if folder and folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give a folder for the record.")
+    if not isinstance(model, Model):
+        path = Path(model).expanduser()
+        model, name = registry.model(path), name or path.stem
+    task = task or model.task
+    if task is None:
+        raise InputError(f"The model names no task, so give one. Known: {', '.join(registry.names('task'))}.")
+    record = _scored(model, registry.task(task), registry.backend(backend), name or METHOD, extrapolate)
+    if folder:
+        path = folder / METHOD / f"{METHOD}-{record.key}.json"
+        record.model = path.with_suffix(".safetensors").name
+        write_atomically(path.with_name(record.model), model_to_bytes(model))
+        write_atomically(path, record.model_dump_json().encode() + b"\n")
+    return record
+
+
+def _scored(model: Model, task: Task, backend: Backend, name: str, extrapolate: bool) -> Record:
+    if "plugin_gates" not in backend.features and not set(model.machine.gates) <= set(BUILT_IN_GATES):
+        raise InputError(f"Backend {backend.name!r} does not support plugin_gates. Use another backend.")
+    form = {
+        "registers": model.machine.registers,
+        "gates": [gate.name for gate in model.machine.gates],
+        "controller": model.controller.name,
+        "hidden": list(model.controller.hidden),
+        "steps": model.step_limit and list(model.step_limit),
+    }
+    model_key = digest([form, model.weights.tolist()])
+    # Before sampling can fill any cache of the task's.
+    source = [Fingerprint(part).digest for part in (task, *model.machine.gates, type(model.controller))]
+    where = [backend.name, backend.mode, backend.dtype.name, backend.device]
+    with threadpool_limits(backend.threads):
+        started = time.perf_counter()
+        backend.prepare(model, training=False)
+        prepared = time.perf_counter()
+        scores = score_model(model, task, backend, extrapolate=extrapolate)
+    return Record(
+        **dict(scores),
+        protocol=PROTOCOL,
+        # Each model is a row of its own: nothing says that two of them are runs of one method.
+        key=f"{digest([PROTOCOL, METHOD, model_key, task.name, source, where])[:16]}-0",
+        task=task.name,
+        backend=backend.name,
+        seed=0,
+        recipe={"name": name, "machine": form},
+        recipe_key=model_key[:12],
+        method=METHOD,
+        status="finished",
+        compile_seconds=prepared - started,
+        test_seconds=time.perf_counter() - prepared,
+        provenance=provenance(backend),
+    )
