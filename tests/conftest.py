@@ -36,7 +36,10 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     provided = _provided()
-    roots = [Path(path).resolve(strict=True) for path in config.getoption("unmarked_from") or ()]
+    roots = [Path(path).resolve() for path in config.getoption("unmarked_from") or ()]
+    for root in roots:
+        if not root.exists():
+            raise pytest.UsageError(f"--unmarked-from names {root}, which does not exist.")
     kept, dropped = [], []
     for item in items:
         needs = _needs(item)
