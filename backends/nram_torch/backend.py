@@ -181,7 +181,7 @@ def _circuit(machine: Machine, mode: str) -> Circuit:
 
 def _entropy(machine: Machine, logits: Tensor) -> Tensor:
     """The summed entropy of every wire's softmax: step × example."""
-    wires = logits[:, :, :-1].split([wire.stop - wire.start for wire in machine.wires], dim=2)  # type: ignore[no-untyped-call]
+    wires = torch.split(logits[:, :, :-1], [wire.stop - wire.start for wire in machine.wires], dim=2)
     logs = torch.cat([wire.log_softmax(dim=2) for wire in wires], dim=2)
     return -(logs.exp() * logs).sum(dim=2)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from nram_bench.errors import InputError
 from nram_bench.machine.layout import Machine
-from nram_torch.gates import Form, form_of, product, table_of
+from nram_torch.gates import Form, form_of, table_of
 
 
 class Circuit(nn.Module):
@@ -82,8 +82,9 @@ def _step(
 ) -> tuple[Tensor, Tensor]:
     width = int(registers.shape[1])
     sizes = [arity * (width + index) for index, (_, arity) in enumerate(forms)]
-    *wirings, update, _ = logits.split([*sizes, width * (width + len(forms)), 1], dim=1)
-    sources, waiting = registers, []
+    *wirings, update, _ = torch.split(logits, [*sizes, width * (width + len(forms)), 1], dim=1)
+    sources = registers
+    waiting: list[Tensor] = []  # Results are joined to the sources only when a gate is about to choose.
     for (form, arity), table, wiring in zip(forms, tables, wirings, strict=True):
         arguments: Sequence[Tensor] = ()
         if arity:
@@ -96,7 +97,7 @@ def _step(
 
 
 def _average(logits: Tensor, wires: int, sources: Tensor) -> Tensor:
-    return product(logits.unflatten(1, (wires, -1)).softmax(dim=2), sources)
+    return torch.bmm(torch.unflatten(logits, 1, (wires, -1)).softmax(dim=2), sources)
 
 
 def _normalise(values: Tensor, clip: Tensor | None) -> Tensor:

@@ -53,7 +53,7 @@ class ModuleController(Controller):
     def backward(
         self, tensors: Tensors, saved: Any, d_logits: Array, d_carry: Array, d_tensors: Tensors
     ) -> tuple[Array, Array]:
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             leaves, outputs = self._on_arrays(tensors, *saved)
         seeds = [torch.tensor(seed, dtype=outputs[0].dtype) for seed in (d_logits, d_carry)]
         d_inputs, d_before, *d_weights = torch.autograd.grad(outputs, leaves, seeds, materialize_grads=True)

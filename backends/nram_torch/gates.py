@@ -42,19 +42,12 @@ def table_of(gate: Gate, modulus: int, dtype: torch.dtype, device: torch.device)
         return torch.tensor(np.ascontiguousarray(table), dtype=dtype, device=device)
 
 
-def product(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right`. The compiler would hand these tiny products to BLAS, but fuses a sum of terms."""
-    if torch.compiler.is_compiling():
-        return (left.unsqueeze(-1) * right.unsqueeze(-3)).sum(dim=-2)
-    return torch.bmm(left, right) if right.ndim == 3 else torch.mm(left, right)
-
-
 def _constant(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
     return table.expand(memory.shape[0], -1), memory
 
 
 def _unary(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
-    return product(arguments[0], table), memory
+    return arguments[0] @ table, memory
 
 
 def _binary(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
@@ -65,18 +58,18 @@ def _binary(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple
 
 def _comparison(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
     a, b = arguments
-    given_a = product(b, table.flatten(1)).view(a.shape[0], 2, a.shape[1])
+    given_a = (b @ table.flatten(1)).view(a.shape[0], 2, a.shape[1])
     false_and_true = (given_a * a[:, None]).sum(dim=2)
-    return product(false_and_true, torch.eye(2, a.shape[1], dtype=a.dtype, device=a.device)), memory
+    return false_and_true @ torch.eye(2, a.shape[1], dtype=a.dtype, device=a.device), memory
 
 
 def _choice(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
     a, b = arguments
-    return torch.addcmul(a * product(b, table[0]), b, product(a, table[1])), memory
+    return torch.addcmul(a * (b @ table[0]), b, a @ table[1]), memory
 
 
 def _read(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
-    return product(arguments[0][:, None], memory).squeeze(1), memory
+    return torch.bmm(arguments[0][:, None], memory).squeeze(1), memory
 
 
 def _write(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
@@ -86,7 +79,7 @@ def _write(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[
 
 def _add(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
     a, b = arguments
-    return _sub((a, product(b, table)), memory, table)
+    return _sub((a, b @ table), memory, table)
 
 
 def _sub(arguments: Sequence[Tensor], memory: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
@@ -111,7 +104,7 @@ class _Difference(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         a, b, negation = ctx.saved_tensors
-        return _difference(gradient, product(b, negation)), _difference(a, gradient), None
+        return _difference(gradient, b @ negation), _difference(a, gradient), None
 
 
 _FAST_FORMS: dict[Gate, Form] = {

@@ -62,7 +62,7 @@ class NRAM(nn.Module):
         `noise` (step × batch × logit) is added to the logits that wire the circuit, not to those returned.
         """
         shapes = {name: tensor.shape for name, tensor in self._model.tensors().items()}
-        parts = self.weights.split([math.prod(shape) for shape in shapes.values()])  # type: ignore[no-untyped-call]
+        parts = torch.split(self.weights, [math.prod(shape) for shape in shapes.values()])
         weights = {name: part.view(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
         carry = registers.new_zeros(len(registers), self._model.controller.carry_size)
         for step in range(steps):
