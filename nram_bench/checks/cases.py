@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from nram_bench.machine.arrays import Array, State
 from nram_bench.registry import one_line
@@ -71,17 +72,18 @@ class Result:
 
 def run_cases(result: Result, cases: Iterable[Case]) -> Result:
     """Fill in `result`, and stop at the first difference."""
-    for case in cases:
-        result.cases += 1
-        try:
-            with np.errstate(all="ignore"):  # What is not finite fails its comparison.
+    # The matrices are too small to share out, and what is not finite fails its comparison.
+    with threadpool_limits(1), np.errstate(all="ignore"):
+        for case in cases:
+            result.cases += 1
+            try:
                 _compare(result, case.run() or ())
-        except Exception as error:
-            result.failure = str(error) if isinstance(error, CheckError) else one_line(error)
-            result.error = result.tolerance = 0.0
-        if result.failure:
-            result.failed_case = f"{result.check}/{case.name}"
-            break
+            except Exception as error:
+                result.failure = str(error) if isinstance(error, CheckError) else one_line(error)
+                result.error = result.tolerance = 0.0
+            if result.failure:
+                result.failed_case = f"{result.check}/{case.name}"
+                break
     return result
 
 

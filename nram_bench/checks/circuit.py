@@ -8,9 +8,10 @@ import numpy as np
 from nram_bench.backend import Backend
 from nram_bench.checks import definitions, inputs
 from nram_bench.checks.cases import Case, Comparison, call_on_copies, compare_states, seeded
+from nram_bench.checks.differences import differences
 from nram_bench.checks.inputs import SHARPNESSES, Sharpness
 from nram_bench.checks.plugins import Extras
-from nram_bench.checks.reference import differences, reference_backend
+from nram_bench.checks.reference import reference_backend
 from nram_bench.checks.tolerances import against_differences, depth, rounding
 from nram_bench.machine.arrays import Array, State
 from nram_bench.machine.gates import BUILT_IN_GATES, Gate

@@ -9,7 +9,7 @@ import numpy as np
 
 from nram_bench.checks import definitions, inputs
 from nram_bench.checks.cases import Case, CheckError, Comparison, Result, call_on_copies, run_cases, seeded
-from nram_bench.checks.reference import differences
+from nram_bench.checks.differences import Slopes, differences
 from nram_bench.checks.tolerances import against_differences, rounding
 from nram_bench.errors import InputError
 from nram_bench.machine.arrays import Array
@@ -143,13 +143,12 @@ def _compare_backward(kind: type[Controller]) -> Iterator[Comparison]:
         moved = np.concatenate(point, axis=None) + offsets
         return np.array([(_forward(model, *parts(row)) * d_outputs).sum() for row in moved])
 
-    slopes = differences(objective, np.eye(ends[-1] + carry.size))
-    right_weights, right_seen, right_carry = parts(slopes)
-    got = model.tensors(d_weights - earlier) | {"the inputs": d_seen, "the carry": d_carry}
-    wanted = model.tensors(right_weights) | {"the inputs": right_seen, "the carry": right_carry}
-    tolerance, scale = against_differences(np.float64, _CONTROLLER_STAGES), np.abs(slopes).max(initial=1)
-    for name, right in wanted.items():
-        yield Comparison(f"the gradient of {name}", got[name], right, tolerance, scale)
+    of_weights, of_seen, of_carry = parts(np.arange(ends[-1] + carry.size))
+    positions = {"the carry": of_carry, "the inputs": of_seen} | model.tensors(of_weights)
+    gradient = np.concatenate([d_weights - earlier, d_seen, d_carry], axis=None)
+    yield Comparison("the shapes of the gradients", [d_seen.shape, d_carry.shape], [seen.shape, carry.shape])
+    slopes = Slopes(partial(differences, objective), positions, rng)
+    yield from slopes.compare(gradient, against_differences(np.float64, _CONTROLLER_STAGES))
 
 
 def _compare_named_layers(kind: type[Controller]) -> Iterator[Comparison]:

@@ -11,7 +11,8 @@ import numpy as np
 from nram_bench.backend import Backend, Settings
 from nram_bench.checks import definitions, inputs
 from nram_bench.checks.cases import Case, Comparison, seeded
-from nram_bench.checks.tolerances import NUDGE, depth
+from nram_bench.checks.differences import Slopes, differences
+from nram_bench.checks.tolerances import depth
 from nram_bench.machine.arrays import Array, State
 from nram_bench.machine.batch import UNSCORED, Batch
 from nram_bench.machine.controllers import MLP, Controller
@@ -20,20 +21,10 @@ from nram_bench.machine.losses import Loss
 from nram_bench.machine.model import Model
 from nram_bench.registry import Registry
 
-_DIRECTIONS_PER_TENSOR = 3
-
 
 @functools.cache
 def reference_backend() -> Backend:
     return Registry().backend("numpy")
-
-
-def differences(function: Callable[[Array], Array], directions: Array) -> Array:
-    """Slopes along each direction. `function` takes all the offsets at once, and gives a row for each."""
-    # Four points, since with two the curvature of a long run would be the largest error of all.
-    offsets = np.concatenate([multiple * NUDGE * directions for multiple in (1, -1, 2, -2)])
-    ahead, behind, far_ahead, far_behind = np.split(function(offsets), 4)
-    return (8 * (ahead - behind) - (far_ahead - far_behind)) / (12 * NUDGE)
 
 
 class Trace(NamedTuple):
@@ -112,17 +103,10 @@ class Scenario:
         return self.state(np.stack(outputs))
 
     @cached_property
-    def slopes(self) -> dict[str, tuple[Array, Array]]:
-        """By tensor: random directions within it (direction × weight), and the loss's slopes along them."""
-        rng, model = seeded(f"{self.name}/directions"), self.model
-        names = list(model.tensors())
-        directions = np.zeros((len(names), _DIRECTIONS_PER_TENSOR, len(model.weights)))
-        for name, rows in zip(names, directions, strict=True):
-            for row in rows:
-                tensor = model.tensors(row)[name]
-                tensor[...] = rng.standard_normal(tensor.shape)
-        slopes = self.slopes_at(model.weights, np.concatenate(list(directions))).reshape(len(names), -1)
-        return {name: (directions[index], slopes[index]) for index, name in enumerate(names)}
+    def slopes(self) -> Slopes:
+        positions = self.model.tensors(np.arange(len(self.model.weights)))
+        slopes_along = functools.partial(self.slopes_at, self.model.weights)
+        return Slopes(slopes_along, positions, seeded(f"{self.name}/directions"))
 
     def slopes_at(self, weights: Array, directions: Array) -> Array:
         """Finite differences of the mean loss, with the effect of activation clipping if it is on."""

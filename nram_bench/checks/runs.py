@@ -95,11 +95,7 @@ def _compare_gradient(backend: Backend, scenario: Scenario) -> Iterator[Comparis
     got = backend.gradient(model, batch, scenario.loss, settings)
     yield Comparison("after the call, the weights", model.weights, scenario.model.weights)
     yield Comparison("the loss", got.loss, scenario.mean_loss, rounding(backend.dtype, scenario.depth))
-    tolerance = against_differences(backend.dtype, scenario.depth)
-    scale = max(np.abs(slopes).max(initial=1) for _, slopes in scenario.slopes.values())
-    # Backwards, so that the tensor named is the first that the backward pass got wrong.
-    for name, (directions, slopes) in reversed(scenario.slopes.items()):
-        yield Comparison(f"the loss's slope along {name}", directions @ got.weights, slopes, tolerance, scale)
+    yield from scenario.slopes.compare(got.weights, against_differences(backend.dtype, scenario.depth))
 
 
 def _compare_tapes(

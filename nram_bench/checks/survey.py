@@ -59,7 +59,7 @@ class Survey:
 
     def _load(self, asked: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str, Any]]:
         registry, everything = Registry(), not any(asked.values())
-        for kind in self._kinds():
+        for kind in self._kinds(asked):
             for name in registry.names(kind) if everything else asked.get(kind, ()):
                 try:
                     plugin = (
@@ -76,11 +76,14 @@ class Survey:
                 if kind != "backend" or self._starts(registry, name, asked=not everything):
                     yield kind, name, plugin
 
-    def _kinds(self) -> list[str]:
+    def _kinds(self, asked: Mapping[str, Sequence[str]]) -> list[str]:
         for check in suite.case_path(self.case)[:1]:
             kinds = [kind for kind, checks in _CHECKS.items() if check in checks]
             if not kinds:
                 raise unknown_name("check", check, [name for names in _CHECKS.values() for name in names])
+            for kind, names in asked.items():
+                if names and kind not in kinds:
+                    raise InputError(f"{check!r} is not a check of a {kind}. Use {', '.join(_CHECKS[kind])}.")
             return kinds
         return list(_CHECKS)
 

@@ -29,18 +29,15 @@ def command(
 
     With no names, it checks all that is installed. It exits with 1 if anything fails.
     """
-    from threadpoolctl import threadpool_limits
-
     from nram_bench.checks.survey import Survey
 
     asked = {"backend": backend, "task": task, "gate": gate, "controller": controller, "optimizer": optimizer}
     options = {"dtype": dtype, "device": device, "threads": threads}
     survey = Survey(case, {option: value for option, value in options.items() if value is not None})
-    with threadpool_limits(1):  # The matrices are too small to share out.
-        survey.run(
-            {kind: split_names(names) for kind, names in asked.items()},
-            lambda subject: print(f"Checking {subject}", file=sys.stderr),
-        )
+    survey.run(
+        {kind: split_names(names) for kind, names in asked.items()},
+        lambda subject: print(f"Checking {subject}", file=sys.stderr),
+    )
     failures = [f"FAIL {failure}" for failure in survey.failures]
     verdict = f"{len(failures):,} failed." if failures else f"All {survey.cases:,} cases passed."
     print(*survey.tables(), *survey.not_installed, *failures, verdict, sep="\n\n")

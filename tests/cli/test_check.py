@@ -1,0 +1,96 @@
+import importlib.util
+import re
+import shlex
+
+import pytest
+
+SWAPPED_SUB = """
+from nram_numpy import NumpyBackend
+
+class Plugin(NumpyBackend):
+    name = "swapped"
+
+    def gate(self, gate, arguments, memory):
+        return super().gate(gate, arguments[::-1] if gate.name == "sub" else arguments, memory)
+"""
+# No environment has both, since they need different versions of NumPy.
+MISSING = "pytensor" if importlib.util.find_spec("theano") else "theano"
+
+
+def test_the_table_has_each_error_beside_its_tolerance(cli):
+    status, table, progress = cli("check", "--backend", "NumPy,numba", "--case", "halting")
+    assert (status, progress) == (0, "Checking backend NumPy\nChecking backend numba\n")
+    header, _, float32, float64, _, verdict = table.splitlines()
+    assert header.split() == ["check", "dtype", "numpy", "numba"]
+    assert float32.split()[:3] == ["halting", "float32", "-"]
+    pairs = re.findall(r"(\S+) < (\S+)", float32 + "\n" + float64)
+    assert [0 < float(error) < float(tolerance) < 1e-4 for error, tolerance in pairs] == [True] * 3
+    assert verdict == "All 24 cases passed."
+
+
+def test_a_failure_names_the_step_and_tensor_and_its_replay_fails_alike(cli, register):
+    register("backend", "swapped", SWAPPED_SUB, keep=["numpy"])
+    status, output, _ = cli("check", "--case", "controllers")
+    failure, replay = re.search(r"^(FAIL swapped.*)\n  Replay: (.*)", output, re.MULTILINE).groups()
+    assert status == 1
+    assert re.search(r"controllers +float64 +\S+ < \S+ +FAIL \S+ > \S+", output)
+    assert failure.startswith("FAIL swapped float64, controllers/mlp/soft: after step 1, registers at [")
+    status, output, _ = cli(*shlex.split(replay)[1:])
+    assert status == 1
+    assert failure in output
+
+
+def test_a_missing_backend_fails_only_if_it_was_asked_for(cli, register):
+    register("backend", "swapped", SWAPPED_SUB, keep=["numpy", MISSING])
+    hint = f"The backend '{MISSING}' is not installed. Run: pip install 'nram-bench[{MISSING}]'"
+    status, output, _ = cli("check", "--case", "gates/add")
+    assert (status, hint in output, "FAIL" in output) == (0, True, False)
+    status, output, _ = cli("check", "--case", "gates/add", "--backend", f"{MISSING},numpy")
+    assert (status, f"FAIL {hint}" in output, "gates" in output) == (1, True, True)
+
+
+def test_a_plugin_that_fails_to_import_is_reported_and_the_rest_is_checked(cli, register):
+    register("backend", "broken", "1 / 0", keep=["numpy"])
+    status, output, _ = cli("check", "--case", "halting")
+    assert status == 1
+    assert "FAIL The backend 'broken' failed to import: ZeroDivisionError" in output
+    assert re.search(r"halting +float64 +\S+ <", output)
+
+
+def test_a_broken_gate_fails_by_itself_and_not_a_backend(cli, register):
+    register(
+        "gate",
+        "div",
+        "from nram_bench.machine.gates import Gate\nPlugin = Gate('div', 2, lambda a, b: a // b)",
+    )
+    assert cli("check", "--backend", "numpy", "--case", "shapes")[0] == 0
+    status, output, _ = cli("check", "--case", "gate")
+    assert status == 1
+    assert "Replay: nram-bench check --gate div --case gate/m2" in output
+
+
+def test_a_task_in_a_file_is_checked_alone(cli, tmp_path):
+    (tmp_path / "my task.py").write_text(
+        "from nram_tasks.access import Access\nclass Cramped(Access):\n    def cells(self, size): return size"
+    )
+    status, output, progress = cli("check", "--task", "my task.py:Cramped", "--case", "examples")
+    assert (status, progress) == (1, "Checking task my task.py:Cramped\n")
+    assert "Replay: nram-bench check --task 'my task.py:Cramped' --case examples/size" in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--backend numpy,nmuba", "Did you mean 'numba'?"),
+        ("--task cpy", "Did you mean 'copy'?"),
+        ("--case gradient", "Did you mean 'gradients'?"),
+        ("--backend numpy --dtype float32", "has no dtype 'float32'"),
+        ("--backend numpy --threads 0", "The number of threads"),
+        ("--backend numpy --case gradients", "No case applies"),
+        ("--backend numpy --task copy --case seeds", "'seeds' is not a check of a backend"),
+    ],
+)
+def test_a_request_that_cannot_be_met_is_refused(cli, arguments, message):
+    status, output, messages = cli("check", *arguments.split())
+    assert (status, output) == (2, "")
+    assert message in messages.splitlines()[-1]

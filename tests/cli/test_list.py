@@ -1,0 +1,32 @@
+import re
+
+
+def test_tasks_come_with_their_sizes_steps_and_recipes(cli):
+    status, output, _ = cli("list", "Tasks")
+    assert status == 0
+    assert re.search(r"^copy +1-15 +4n\+8 +default, .*paper.* +Copy an array", output, re.MULTILINE)
+    assert re.search(r"^registers +1 +2 +default, .*tutorial", output, re.MULTILINE)
+    assert "backend" not in output
+
+
+def test_every_kind_is_listed_and_a_missing_backend_names_its_extra(cli):
+    status, output, _ = cli("list")
+    sections = {section.split()[0]: section for section in output.split("\n\n")}
+    assert (status, list(sections)) == (0, ["task", "backend", "gate", "controller", "optimizer"])
+    assert re.search(r"numpy +float64 +eager +activation_clip, gradient", sections["backend"])
+    assert re.search(r"pip install 'nram-bench\[(theano|pytensor)\]'", sections["backend"])
+    assert re.search(r"write +2", sections["gate"])
+
+
+def test_a_broken_plugin_is_reported_beside_the_others(cli, register):
+    register("controller", "broken", "import no_such_library", keep=["mlp"])
+    status, output, _ = cli("list", "controller")
+    assert status == 0
+    assert "mlp" in output
+    assert "The controller 'broken' failed to import: ModuleNotFoundError" in output
+
+
+def test_an_unknown_kind_lists_the_known_ones(cli):
+    status, _, message = cli("list", "things")
+    assert status == 2
+    assert "backends, controllers, gates, optimizers, tasks" in message
