@@ -28,8 +28,9 @@ _LATEX_TEXT = {
     "”": "''",
 }
 _LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
-_LATEX_ROWS = 36  # A float cannot break across pages.
-_LATEX_HEADING_WIDTH = 14
+_LATEX_ROWS = 24  # A float cannot break across pages.
+_LATEX_HEADING_WIDTH = 10
+_LATEX_DETAIL_WIDTH = 22
 # LaTeX makes \@nodocument \relax at \begin{document}, so one file serves pdflatex and \input alike.
 _LATEX_START = r"""% Compile this file by itself, or \input it into a paper that loads booktabs and graphicx.
 \expandafter\ifx\csname @nodocument\endcsname\relax \def\nrambenchend{}\else
@@ -44,7 +45,7 @@ def to_markdown(tables: Sequence[Table]) -> str:
 
 
 def to_latex(tables: Sequence[Table]) -> str:
-    return "\n".join([_LATEX_START, *map(_latex_table, tables), _LATEX_END])
+    return "\n".join([_LATEX_START, *(_latex_table(table.narrowed()) for table in tables), _LATEX_END])
 
 
 def _markdown(text: str) -> str:
@@ -77,13 +78,18 @@ def _latex_character(char: str) -> str:
 
 
 def _latex_cell(cell: Cell) -> str:
-    return _latex(cell.text) + (f" {{\\scriptsize({_latex(cell.detail)})}}" if cell.detail else "")
+    details = textwrap.wrap(cell.detail, _LATEX_DETAIL_WIDTH, break_long_words=False)
+    return _stack([_latex(cell.text), *(f"\\scriptsize {_latex(line)}" for line in details)], "t", "r")
 
 
 def _latex_heading(heading: str, side: str) -> str:
-    lines = [_latex(line) for line in textwrap.wrap(heading, _LATEX_HEADING_WIDTH, break_long_words=False)]
-    stacked = "\\\\".join(lines)
-    return f"\\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\\end{{tabular}}" if lines[1:] else stacked
+    lines = textwrap.wrap(heading, _LATEX_HEADING_WIDTH, break_long_words=False)
+    return _stack(list(map(_latex, lines)), "b", side)
+
+
+def _stack(lines: list[str], edge: str, side: str) -> str:
+    text = r"\\[-2pt]".join(lines)
+    return f"\\begin{{tabular}}[{edge}]{{@{{}}{side}@{{}}}}{text}\\end{{tabular}}" if lines[1:] else text
 
 
 def _latex_table(table: Table) -> str:
@@ -95,7 +101,7 @@ def _latex_table(table: Table) -> str:
         notes = [f"{_latex(note)}\\par" for note in table.notes if last]
         lines = [
             r"\begin{table}[htbp]",
-            r"\centering\small",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
             f"\\caption{{{_latex(table.title)}{' (continued)' if start else ''}}}",
             r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             f"\\begin{{tabular}}{{{sides}}}",

@@ -15,14 +15,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import (
+    EngFormatter,
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+)
 
 from nram_bench.registry import Registry
 from nram_bench.reports import timings
 from nram_bench.reports.models import chosen_run, installed_task
 from nram_bench.reports.pooling import featured, pool_numbers
 from nram_bench.reports.report import PLOTS, Report, pick, thinned_curve
-from nram_bench.reports.rows import Point, unpack_errors
+from nram_bench.reports.rows import Point, as_text, unpack_errors
 from nram_bench.reports.summary import row_keys
 from nram_bench.reports.table import number, printable
 
@@ -87,9 +94,9 @@ def _curves(report: Report) -> Figure | None:
     curves = [(run, points) for run in featured(report.results.runs) if (points := thinned_curve(run))]
     if not curves:
         return None
-    error_style = {"color": _COLOURS[0]}
-    loss_style = {"color": _COLOURS[1], "linestyle": "--", "linewidth": 1}
-    level_style = {"color": _COLOURS[3], "linestyle": ":", "linewidth": 1.2}
+    error_style: dict[str, Any] = {"color": _COLOURS[0]}
+    loss_style: dict[str, Any] = {"color": _COLOURS[1], "linestyle": "--", "linewidth": 1}
+    level_style: dict[str, Any] = {"color": _COLOURS[3], "linestyle": ":", "linewidth": 1.2}
     legend = {
         "validation error": _handle(error_style),
         "training loss, as a share of its largest": _handle(loss_style),
@@ -97,19 +104,20 @@ def _curves(report: Report) -> Figure | None:
         "restart": _handle({"color": _GREY, "linewidth": 0.5}),
     }
     figure, panels = _figure(
-        "Learning curves of the runs chosen on validation", len(curves), legend, "updates"
+        "Learning curves of the runs chosen on validation", len(curves), legend, ("updates", "error, loss")
     )
     for axes, (run, points) in zip(panels, curves, strict=False):
         curve, levels = pd.DataFrame(points, columns=Point._fields), axes.twinx()
         largest = curve["loss"].abs().max() or 1
-        end = None
+        end = 0
         for _, attempt in curve.groupby("attempt"):
-            if end is not None:
+            if end:
                 axes.axvline(end, color=_GREY, linewidth=0.5, alpha=0.6, zorder=0)
             updates, marker = attempt["updates"], "." if len(attempt) == 1 else ""
-            axes.plot(updates, attempt["error"], marker=marker, **error_style)  # type: ignore[arg-type]
-            axes.plot(updates, attempt["loss"] / largest, marker=marker, **loss_style)  # type: ignore[arg-type]
-            levels.plot(updates, attempt["level"], drawstyle="steps-pre", **level_style)  # type: ignore[arg-type]
+            axes.plot(updates, attempt["error"], marker=marker, **error_style)
+            axes.plot(updates, attempt["loss"] / largest, marker=marker, **loss_style)
+            level = attempt["level"].to_list()
+            levels.plot([end, *updates], [level[0], *level], drawstyle="steps-pre", **level_style)
             end = updates.iloc[-1]
         top = curve["level"].max() + 1
         levels.set_ylim(-0.04 * top, 1.04 * top)
@@ -132,7 +140,7 @@ def _solved(report: Report, cost: str) -> Figure | None:
     tasks, styles = _lines(report, places)
     legend = {label: _handle(style) for label, style in styles.items()}
     figure, panels = _figure(
-        f"Share of runs that count as {score}, by {cost} spent", len(tasks), legend, cost
+        f"Share of runs that count as {score}, by {cost} spent", len(tasks), legend, (cost, score)
     )
     for axes, (task, lines) in zip(panels, tasks.items(), strict=False):
         costs = pd.concat([members[place][cost] for _, place in lines])
@@ -145,6 +153,7 @@ def _solved(report: Report, cost: str) -> Figure | None:
             axes.plot(steps, shares, drawstyle="steps-post", markevery=[-1], **styles[label])
         axes.set_xscale("log")
         axes.set_xlim(least, max(1.3 * most, 12 * least))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if most < 100 * least else (1,)))
         _log_ticks(axes.xaxis)
         _shares(axes, task)
     return figure
@@ -163,7 +172,9 @@ def _errors(report: Report) -> Figure | None:
     legend: dict[str, Any] = {label: _handle(style | {"linestyle": ""}) for label, style in styles.items()}
     legend |= {mode: _handle({"color": _GREY, "marker": "o"} | style) for mode, style in modes.items()}
     legend["training sizes"] = Patch(color="#e8e8e8")
-    figure, panels = _figure("Error of the models chosen on validation", len(tasks), legend, "size")
+    figure, panels = _figure(
+        "Error of the models chosen on validation", len(tasks), legend, ("size", "error")
+    )
     registry = Registry()
     for axes, (name, lines) in zip(panels, tasks.items(), strict=False):
         if task := installed_task(name, registry):
@@ -179,10 +190,9 @@ def _errors(report: Report) -> Figure | None:
 
 def _scaling(speed: pd.DataFrame) -> Figure | None:
     times = timings.medians(speed).dropna(subset="memory_size")
-    # The step limit is either tied to M or fixed.
-    times = times.assign(
-        steps=times["steps"].astype(str).mask(times["steps"].eq(times["memory_size"]).fillna(False), "= M")
-    )
+    # A line has its step limit either tied to M or fixed, and one timing can lie on both.
+    tied = times[times["steps"].eq(times["memory_size"]).fillna(False)]
+    times = pd.concat([tied.assign(steps="= M"), times.assign(steps=times["steps"].map(as_text))])
     fixed = [name for name in timings.WORKLOAD if name != "memory_size"]
     groups = [group for _, group in times.groupby(fixed, dropna=False) if group["memory_size"].nunique() > 1]
     if not groups:
@@ -191,7 +201,9 @@ def _scaling(speed: pd.DataFrame) -> Figure | None:
     varying = [name for name in fixed[1:] if name == "steps" or shown[name].nunique(dropna=False) > 1]
     styles = _styles(sorted(set(shown["backend_label"])))
     legend = {label: _handle(style) for label, style in styles.items()}
-    figure, panels = _figure("Milliseconds against memory size", len(groups), legend, "memory size M")
+    figure, panels = _figure(
+        "Time against memory size", len(groups), legend, ("memory size M", "milliseconds")
+    )
     for axes, group in zip(panels, groups, strict=False):
         for label, own in group.sort_values("memory_size").groupby("backend_label"):
             sizes = own["memory_size"].to_numpy(dtype=float)
@@ -244,7 +256,9 @@ def _handle(style: dict[str, Any]) -> Line2D:
     return Line2D([], [], **style)
 
 
-def _figure(title: str, panels: int, legend: dict[str, Any], x_label: str) -> tuple[Figure, list[Axes]]:
+def _figure(
+    title: str, panels: int, legend: dict[str, Any], axis_labels: tuple[str, str]
+) -> tuple[Figure, list[Axes]]:
     if panels > _MOST_PANELS:
         title, panels = f"{title} (the first {_MOST_PANELS} of {panels})", _MOST_PANELS
     rows = math.ceil(panels / _MOST_COLUMNS)
@@ -259,7 +273,9 @@ def _figure(title: str, panels: int, legend: dict[str, Any], x_label: str) -> tu
     figure.legend(list(legend.values()), labels, loc="outside lower center", ncols=legend_columns)
     all_axes = [figure.add_subplot(rows, columns, place + 1) for place in range(panels)]
     for axes in all_axes[-columns:]:
-        axes.set_xlabel(x_label)
+        axes.set_xlabel(axis_labels[0])
+    for axes in all_axes[::columns]:
+        axes.set_ylabel(axis_labels[1])
     return figure, all_axes
 
 

@@ -74,7 +74,7 @@ class Report:
         columns = dict.fromkeys(column_named(name, results.runs.columns) for name in by)
         if outcomes := [name for name in columns if "." not in name and name not in _CONDITIONS]:
             raise InputError(
-                f"Rows cannot be grouped by {outcomes[0]}. Give a setting, or one of {', '.join(_CONDITIONS)}."
+                f"Rows cannot be grouped by {outcomes[0]}. Give a setting or one of {', '.join(_CONDITIONS)}."
             )
         return cls(results, list(columns), score.strip().lower(), baseline)
 

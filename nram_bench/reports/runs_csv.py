@@ -5,6 +5,7 @@ import io
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from nram_bench.errors import InputError
-from nram_bench.experiments.documents import shown
+from nram_bench.experiments.documents import plain, shown
 from nram_bench.records import FORMAT
 from nram_bench.reports import rows
 from nram_bench.reports.rows import COLUMNS, ERROR_MODES, Row, as_text, settings_of
@@ -67,6 +68,7 @@ def read_csv(path: Path) -> Iterator[Row]:
         if COLUMNS.get(name) is float
     )
     known: dict[tuple[str, str], Any] = {}  # Most cells repeat the one above.
+    _require_one_spelling(path, lines)
     for line, cells in lines:
         row = {}
         for name, cell in cells.items():
@@ -120,6 +122,20 @@ def _lines(path: Path) -> list[tuple[int, dict[str, str]]]:
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num} is not valid CSV: {error}.") from error
     return lines
+
+
+def _require_one_spelling(path: Path, lines: list[tuple[int, dict[str, str]]]) -> None:
+    """A name that was retyped in some rows would quietly take them out of their pool."""
+    for name in ("task", "backend", "method", "mode", "dtype", "device"):
+        first_lines = {cells[name]: line for line, cells in reversed(lines)}
+        spellings: dict[str, str] = {}
+        for cell in sorted(first_lines, key=first_lines.__getitem__):
+            letters = plain(unicodedata.normalize("NFKC", cell)).strip(".")
+            if (first := spellings.setdefault(letters, cell)) != cell:
+                raise InputError(
+                    f"{path}, line {first_lines[cell]}: {name} is {shown(cell)}, but {shown(first)} above. "
+                    "Spell it one way."
+                )
 
 
 def _delimiter(path: Path, text: str) -> str:

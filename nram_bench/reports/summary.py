@@ -16,6 +16,7 @@ Pool = Mapping[Any, Any]
 
 RATE_NOTE = "Rates are k of n runs, failed ones included, with a Wilson 95% interval."
 _MOST_REASONS = 3
+_EXTERNAL = "external"
 
 
 class Budget(NamedTuple):
@@ -93,7 +94,13 @@ def row_keys(pools: Sequence[Pool], by: Sequence[str] = ()) -> dict[str, list[st
 
 
 def cost_cells(pools: Sequence[Pool], cost: str, score: str) -> list[Cell]:
-    return [MISSING if pd.isna(pool[score]) else per_success(pool[cost], pool[score]) for pool in pools]
+    """What a model from elsewhere cost is unknown, which is not zero."""
+    return [
+        MISSING
+        if pd.isna(pool[score]) or pool["method"] == _EXTERNAL
+        else per_success(pool[cost], pool[score])
+        for pool in pools
+    ]
 
 
 def cost_note(score: str) -> str:
@@ -107,7 +114,7 @@ def budget_of(pool: Pool) -> Budget | None:
     """None where the recipe states none, as for a model that was trained elsewhere."""
     names = ("budget.updates", "budget.attempts", "budget.attempt_updates", "search.candidates")
     settings = [as_text(pool.get(name)) for name in names]
-    if pool["method"] == "external" or not settings[0].isdecimal():
+    if not settings[0].isdecimal():
         return None
     updates, attempts, attempt_updates, candidates = (int(s) if s.isdecimal() else 0 for s in settings)
     return Budget(min(updates, attempts * attempt_updates or updates), attempts, candidates)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -38,6 +38,25 @@ class Table:
     def rows(self) -> list[tuple[Cell, ...]]:
         keys = ([Cell(text) for text in column] for column in self.keys.values())
         return list(zip(*keys, *self.values.values(), strict=True))
+
+    def narrowed(self) -> "Table":
+        """With the keys that are the same in every row moved into the title."""
+        _, *others = self.keys
+        filled = {heading: set(self.keys[heading]) - {MISSING.text} for heading in others}
+        # A dash is set aside only in a row that has nothing but its first key.
+        blank = sum(all(self.keys[h][row] == MISSING.text for h in others) for row in range(len(self.rows)))
+        shared = {
+            heading: texts.pop()
+            for heading, texts in filled.items()
+            if len(texts) == 1 and self.keys[heading].count(MISSING.text) == blank
+        }
+        if not shared:
+            return self
+        return replace(
+            self,
+            title=f"{self.title} ({', '.join(f'{heading} {text}' for heading, text in shared.items())})",
+            keys={heading: texts for heading, texts in self.keys.items() if heading not in shared},
+        )
 
 
 def printable(text: str) -> str:

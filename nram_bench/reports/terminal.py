@@ -10,7 +10,9 @@ from tabulate import tabulate
 from nram_bench.reports.table import Cell, Table, printable
 
 _GAP = 2
-_NOTE_WIDTH = 110
+_PROSE_WIDTH = 110
+_DETAIL_WIDTH = 18
+_HEADING_WIDTH = 8
 
 _Column = tuple[str, list[str]]
 
@@ -21,43 +23,45 @@ def terminal_width() -> int | None:
 
 
 def to_terminal(table: Table, width: int | None) -> str:
-    note_width = min(width or _NOTE_WIDTH, _NOTE_WIDTH)
-    notes = [textwrap.fill(printable(note), note_width, subsequent_indent="  ") for note in table.notes]
-    keys = [(printable(heading), list(map(printable, cells))) for heading, cells in table.keys.items()]
-    values = [(printable(h), [printable(str(cell)) for cell in cells]) for h, cells in table.values.items()]
-    title = printable(table.title)
+    """Each step of folding is taken only if the table is still too wide."""
+    keys, values = _columns(table)
     if width is not None and _width(keys + values) > width:
-        shared = [column for column in keys[1:] if len(set(column[1])) == 1]
-        if shared:
-            line = ", ".join(f"{heading} {cells[0]}" for heading, cells in shared)
-            title += "\n" + textwrap.fill(f"In every row: {line}", width)
-        keys = [_wrapped(column, width // 3) for column in keys if column not in shared]
-        values = [_narrow(heading, cells) for heading, cells in values]
+        table = table.narrowed()
+        keys, values = _columns(table)
+        keys = [(heading, [_wrapped(text, width // 3) for text in texts]) for heading, texts in keys]
+        values = [_narrow(heading, texts) for heading, texts in values]
         if _width(keys + values) > width:
             values = [_narrow(printable(h), list(map(_stacked, cells))) for h, cells in table.values.items()]
+    prose = min(width or _PROSE_WIDTH, _PROSE_WIDTH)
+    title, *notes = (
+        textwrap.fill(printable(text), prose, subsequent_indent="  ", break_on_hyphens=False)
+        for text in (table.title, *table.notes)
+    )
     panels = [_panel(keys, part) for part in _parts(keys, values, width)]
     return "\n\n".join(filter(None, [title, *panels, "\n".join(notes)])) + "\n"
 
 
+def _columns(table: Table) -> tuple[list[_Column], list[_Column]]:
+    texts = ([printable(str(cell)) for cell in column] for column in zip(*table.rows, strict=True))
+    columns = list(zip(map(printable, table.headings), texts, strict=True))
+    return columns[: len(table.keys)], columns[len(table.keys) :]
+
+
+def _wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, max(width, 1), break_on_hyphens=False)
+
+
 def _stacked(cell: Cell) -> str:
-    return "\n".join(printable(text) for text in cell if text)
+    return "\n".join([printable(cell.text), *textwrap.wrap(printable(cell.detail), _DETAIL_WIDTH)])
 
 
-def _narrow(heading: str, cells: list[str]) -> _Column:
-    widest = _width([("", cells)]) - _GAP
-    return textwrap.fill(heading, max(widest, 10), break_long_words=False), cells
-
-
-def _wrapped(column: _Column, width: int) -> _Column:
-    return column[0], [textwrap.fill(cell, max(width, 1), break_on_hyphens=False) for cell in column[1]]
+def _narrow(heading: str, texts: list[str]) -> _Column:
+    widest = max(_width([("", texts)]), _HEADING_WIDTH)
+    return textwrap.fill(heading, widest, break_long_words=False), texts
 
 
 def _width(columns: list[_Column]) -> int:
-    def longest(text: str) -> int:
-        return max(map(len, text.split("\n")))
-
-    # tabulate keeps two spare characters beside a heading.
-    widths = (max(longest(heading) + 2, *map(longest, cells)) for heading, cells in columns)
+    widths = (max(map(len, "\n".join([heading, *texts]).split("\n"))) for heading, texts in columns)
     return sum(widths) + _GAP * (len(columns) - 1)
 
 
@@ -73,6 +77,7 @@ def _parts(keys: list[_Column], values: list[_Column], width: int | None) -> Ite
 
 
 def _panel(keys: list[_Column], values: list[_Column]) -> str:
-    headings, cells = zip(*keys, *values, strict=True)
+    # The headings go in as rows, since tabulate would pad its own by two characters a column.
+    columns = [[heading, "-" * _width([(heading, texts)]), *texts] for heading, texts in keys + values]
     alignment = ["left"] * len(keys) + ["right"] * len(values)
-    return tabulate(zip(*cells, strict=True), headings, disable_numparse=True, colalign=alignment)
+    return tabulate(zip(*columns, strict=True), tablefmt="plain", disable_numparse=True, colalign=alignment)

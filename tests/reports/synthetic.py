@@ -4,8 +4,10 @@ import hashlib
 import json
 import random
 
+from nram_bench.machine.model_file import model_to_bytes
 from nram_bench.recipe import Recipe
 from nram_bench.records import Attempt, Curve, Errors, Provenance, Record
+from nram_bench.registry import Registry
 
 ODD_NAME = "=1+1 <b>&_%"
 SIZES = (*range(1, 11), 15, 20, 30, 40, 50)
@@ -81,6 +83,13 @@ def store(folder, records):
     for number, each in enumerate(records):
         (folder / f"{number}-{each.key}.json").write_text(each.model_dump_json())
     return folder
+
+
+def store_reference(folder, task, **arguments):
+    """The best run of its row on validation, with the task's reference program as its model."""
+    (folder / f"{task}.safetensors").write_bytes(model_to_bytes(Registry().task(task).reference()))
+    best = record(task, seed=99, validation=[0, 0, 0], model=f"{task}.safetensors", **arguments)
+    return store(folder, [best])
 
 
 def study():

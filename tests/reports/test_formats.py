@@ -1,0 +1,152 @@
+"""Each format, read back by the program that it is for."""
+
+import html
+import os
+import re
+import subprocess
+
+import pytest
+from markdown_it import MarkdownIt
+
+from nram_bench.reports.output import render
+from nram_bench.reports.plots import draw_plots, image
+from nram_bench.reports.report import PLOTS, Report
+from nram_bench.reports.results import load_results
+from tests.reports import synthetic
+from tests.reports.synthetic import ODD_NAME, rate, record, store
+
+NAMES = [ODD_NAME, r"a|b *c* `d` [e](f) \g", r"$\frac$ {~^#} --x", "_hidden", "<script>x</script>", "[1]"]
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    named = [record("swap", name, settings=rate(number + 1.0)) for number, name in enumerate(NAMES)]
+    folder = store(tmp_path_factory.mktemp("records"), synthetic.study() + named)
+    synthetic.store_reference(folder, "copy")
+    synthetic.store_benchmarks(folder / "benchmarks.json", synthetic.timings())
+    return Report(load_results(folder), baseline="default")
+
+
+@pytest.fixture(scope="module")
+def page(report):
+    return render(report, "html", None, [], [])
+
+
+def cells(markup):
+    return {html.unescape(cell) for cell in re.findall(r"<td[^>]*>([^<]*)</td>", markup)}
+
+
+def compiled(folder, name):
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", name]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=120)
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert not re.search(
+        "Overfull|too large|Missing character", (folder / f"{name}.log").read_text("latin-1")
+    )
+    return done.stdout
+
+
+def test_names_stay_text_in_the_terminal_and_in_markdown(report):
+    assert all(name in render(report, "terminal", None, [], []) for name in NAMES)
+    assert cells(MarkdownIt("commonmark").enable("table").render(render(report, "md", None, [], []))) >= {
+        *NAMES
+    }
+
+
+@pytest.mark.parametrize("form", ["terminal", "md", "latex"])
+def test_control_characters_in_a_name_do_nothing(tmp_path, form):
+    text = render(Report(load_results(store(tmp_path, [record(name="a\x1b[2J\nb")]))), form, None, [], [])
+    assert "\x1b" not in text
+    assert "\nb" not in text
+
+
+def test_the_page_is_whole_and_refers_to_nothing_outside(page):
+    assert cells(page) >= {*NAMES}
+    assert "<script" not in page
+    assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert page.count("<img") == len(PLOTS)
+    assert re.search(r"<pre>[^<]*write\(", page)
+    assert "Its model is not stored." in page
+    assert "Some CPU" in page
+
+
+@pytest.mark.needs("chromium")
+def test_chromium_shows_the_names_as_text_and_every_plot(page, tmp_path):
+    # The page forbids scripts, so this copy allows them, and one reports what the browser made of it.
+    probe = """<script>onload = () => {
+        const drawn = [...document.images].filter(image => image.naturalWidth > 0);
+        document.body.textContent = `${drawn.length} drawn ${document.body.innerText}`; }</script>"""
+    allowing = page.replace("default-src 'none';", "default-src 'none'; script-src 'unsafe-inline';")
+    (tmp_path / "probe.html").write_text(allowing + probe, encoding="utf-8")
+    command = [
+        *("chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+        *(
+            "--disable-background-networking",
+            "--disable-component-update",
+            f"--user-data-dir={tmp_path}/user",
+        ),
+        *(["--no-sandbox"] if os.geteuid() == 0 else []),
+        "--dump-dom",
+        (tmp_path / "probe.html").as_uri(),
+    ]
+    shown = html.unescape(
+        subprocess.run(command, capture_output=True, timeout=120, check=True).stdout.decode()
+    )
+    assert f"{len(PLOTS)} drawn" in shown
+    assert all(name in shown for name in NAMES)
+
+
+@pytest.mark.needs("pdflatex")
+def test_latex_compiles_by_itself_and_inside_a_paper(report, tmp_path):
+    text = render(report, "latex", None, [], [])
+    assert r"=1+1 \textless{}b\textgreater{}\&\texttt{\char95}\%" in text
+    (tmp_path / "tables.tex").write_text(text, encoding="utf-8")
+    compiled(tmp_path, "tables")
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+        r"\input{tables}\typeout{the paper goes on}\end{document}"
+    )
+    assert "the paper goes on" in compiled(tmp_path, "paper")
+
+
+@pytest.mark.needs("pdflatex")
+def test_a_long_latex_table_with_any_script_compiles(tmp_path):
+    records = [record(name=f"größe 名 {number}", settings=rate(number + 1.0)) for number in range(60)]
+    text = render(Report(load_results(store(tmp_path, records))), "latex", None, ["summary"], [])
+    assert text.count("1 of 1") == 3 * 60
+    (tmp_path / "tables.tex").write_text(text, encoding="utf-8")
+    compiled(tmp_path, "tables")
+
+
+def test_plots_keep_names_as_text_and_tell_lines_apart_without_colour(report):
+    (legend,) = draw_plots(report, ["updates"])["updates"].legends
+    labels = [text.get_text() for text in legend.get_texts()]
+    assert all(any(name in label for label in labels) for name in NAMES)
+    styles = [(line.get_linestyle(), line.get_marker()) for line in legend.get_lines()]
+    assert len(set(styles)) == len(labels)
+
+
+def test_the_share_solved_rises_at_each_solution_and_counts_failures(tmp_path):
+    records = [record(seed=0, attempts=3), record(seed=1), record(seed=2, solved=False, attempts=5)]
+    records.append(synthetic.failed(seed=3))
+    (line,) = draw_plots(Report(load_results(store(tmp_path, records))), ["updates"])["updates"].axes[0].lines
+    assert line.get_xydata().tolist()[1:] == [[400, 0.25], [1200, 0.5], [2000, 0.5]]
+
+
+def test_the_scaling_plot_has_a_panel_for_tied_and_for_fixed_steps(tmp_path):
+    timings = [
+        synthetic.timing("torch", size, size / 1000, steps=steps)
+        for size, steps in ((10, 10), (32, 32), (64, 10))
+    ]
+    report = Report(load_results(synthetic.store_benchmarks(tmp_path / "b.json", timings)))
+    panels = {
+        axes.get_title(): axes.lines[0].get_xydata().tolist() for axes in draw_plots(report)["scaling"].axes
+    }
+    assert panels == {"gradient\nT 10": [[10, 10], [64, 64]], "gradient\nT = M": [[10, 10], [32, 32]]}
+
+
+@pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
+def test_a_plot_is_the_same_file_every_time(report, kind, start):
+    first, second = (image(draw_plots(report, ["scaling"])["scaling"], kind) for _ in range(2))
+    assert first.startswith(start)
+    assert first == second
