@@ -32,7 +32,7 @@ def connect(address: str) -> Any:
     except ImportError as error:
         raise InputError("Dask is not installed. Run: pip install 'nram-bench[dask]'") from error
     try:
-        return Client(address.strip(), timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(address.strip(), timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address!r}. Start one, and give its tcp://HOST:PORT."

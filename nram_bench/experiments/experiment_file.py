@@ -15,6 +15,7 @@ from nram_bench.recipe import Recipe
 from nram_bench.registry import Registry
 
 _SHARED_KEYS = ("tasks", "backends", "recipes", "seeds", "updates", "set", "extrapolate")
+_ANY_RECIPE = Recipe(name="any")
 
 
 def read_experiment(path: Path) -> list[Block]:
@@ -91,11 +92,11 @@ def _block(values: Mapping[str, Any], defaults: Block, folder: Path) -> Block:
             )
         fields["extrapolate"] = values["extrapolate"]
     if "name" in values:
-        fields["name"] = changed(Recipe(), {"name": values["name"]}).name
+        fields["name"] = changed(_ANY_RECIPE, {"name": values["name"]}).name
     overrides = [values["set"]] if "set" in values else []
     overrides += [{"budget.updates": values["updates"]}] if "updates" in values else []
     for each in overrides:
-        changed(Recipe(), each)  # Checked here, so that a message can name the file.
+        changed(_ANY_RECIPE, each)  # Checked here, so that a message can name the file.
     return replace(defaults, **fields, overrides=[*defaults.overrides, *overrides])
 
 

@@ -25,6 +25,8 @@ from nram_bench.task import Task
 
 _NOT_IN_A_RUN = ("reference", "recipes")
 _TASK_INTERFACE = frozenset({*vars(Task), *Task.__annotations__}) - set(_NOT_IN_A_RUN)
+_NOWHERE = ("builtins", "abc", "types")  # The modules of classes that exec() or type() made.
+_PLAIN_BASES: tuple[Any, ...] = (dict, list, set, str, int)
 _WRAPPED = ("__wrapped__", "__func__", "pyfunc")
 
 
@@ -33,7 +35,7 @@ class Fingerprint:
 
     def __init__(self, part: Any, *, code_only: bool = False) -> None:
         self._code_only = code_only
-        self._own = (_home_packages(part) | plugin_packages()) - harness_packages()
+        self._own = (_home_packages(part) | plugin_packages()) - harness_packages() - set(_NOWHERE)
         if isinstance(part, Backend) and _in_harness(type(part)):
             part = type(part)
         self._numbers: dict[int, tuple[int, Any]] = {}
@@ -62,16 +64,21 @@ class Fingerprint:
         if isinstance(value, ModuleType):
             return "module"  # The function that names it follows its attributes.
         if inspect.isclass(value):
-            return self._once(value, self._class) if self._follows(value.__module__) else value.__name__
+            return self._once(value, self._class) if self._follows_class(value) else value.__name__
         if (inner := _wrapped(value)) is not None:
             return self._describe(inner)
         if type(value).__module__ in ("typing", "types"):
             return "type"
-        if self._follows(type(value).__module__):
+        if self._follows_class(type(value)):
             return self._once(value, self._instance)
         if callable(value) and isinstance(getattr(value, "__name__", None), str):
             return value.__name__
         return None if self._code_only else self._data(value)
+
+    def _follows_class(self, kind: type) -> bool:
+        if kind.__module__ in _NOWHERE:
+            return any(map(_in_harness, kind.__mro__))
+        return self._follows(kind.__module__)
 
     def _follows_function(self, function: FunctionType) -> bool:
         module = function.__globals__.get("__name__", "__main__")
@@ -114,7 +121,7 @@ class Fingerprint:
             state = {name: state[name] for name in state.keys() - {"threads", "mode", "device"}}
         if self._code_only:
             return self._describe(kind)
-        contents = [plain(value) for plain in (dict, list, set, str, int) if isinstance(value, plain)]
+        contents = [plain(value) for plain in _PLAIN_BASES if isinstance(value, plain)]
         return [self._describe(kind), self._table(state), self._describe(tuple(contents))]
 
     def _table(self, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -124,7 +131,7 @@ class Fingerprint:
         members: dict[str, Any] = {}
         bases = []
         for base in reversed(kind.__mro__):
-            if self._follows(base.__module__):
+            if self._follows_class(base):
                 members |= {name: item for name, item in vars(base).items() if _is_written(base, name, item)}
             else:
                 bases.append(base.__name__)

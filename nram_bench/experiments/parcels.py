@@ -7,7 +7,7 @@ import sys
 from importlib.metadata import version
 from typing import Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 
 from nram_bench.backend import Backend
 from nram_bench.errors import InputError
@@ -25,8 +25,12 @@ def pack_all(runs: list[Run]) -> dict[Cell, bytes]:
 
 def pack(cell: Cell) -> bytes:
     setup, backend = cell.setup, cell.setup.backend
-    options = {"dtype": backend.dtype.name, "device": backend.device, "mode": backend.mode}
-    options = {**options, "threads": backend.threads}
+    options = {
+        "dtype": backend.dtype.name,
+        "device": backend.device,
+        "mode": backend.mode,
+        "threads": backend.threads,
+    }
     parts = [cell.task, backend if cell.given_backend else type(backend), *plugins_of(setup)]
     modules = {
         name for part in (*parts, setup.recipe.optimizer.options) for name in Fingerprint(part).modules

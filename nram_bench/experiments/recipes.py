@@ -75,7 +75,7 @@ def _locate(recipe: str | PathLike[str], task: Task | None) -> Path:
 def _read(path: Path) -> Recipe:
     settings = read_toml(path)
     try:
-        return changed(changed(Recipe(), {"name": path.stem[:200].strip() or "custom"}), settings)
+        return changed(Recipe(name=path.stem[:200].strip() or "custom"), settings)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 

@@ -1,5 +1,6 @@
 """A recipe's settings as people write them: in files, in dictionaries, and as `section.key=value`."""
 
+import contextlib
 import math
 import re
 import tomllib
@@ -87,12 +88,13 @@ def _parsed(text: object) -> list[tuple[str, Any]]:
 
 
 def _literal(text: str) -> Any:
-    """A TOML value, or else the text itself."""
-    try:
+    """A TOML value, a number or switch as Python writes it, or else the text itself."""
+    with contextlib.suppress(ValueError, RecursionError):
         (value,) = tomllib.loads(f"value = {text}").values()
-    except (ValueError, RecursionError):
-        return {"true": True, "false": False}.get(text.lower(), text)
-    return value
+        return value
+    with contextlib.suppress(ValueError):
+        return float(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def _bare(name: str) -> list[str]:

@@ -90,7 +90,7 @@ def _node_of(code: CodeType, tree: ast.AST) -> ast.AST | None:
     starts = {(line, column) for line, _, column, end in code.co_positions() if column or end}
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
-            first_line = min(part.lineno for part in (node, *node.decorator_list))
+            first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
             if (node.name, first_line) == (code.co_name, code.co_firstlineno):
                 return node
         elif isinstance(node, ast.Lambda):

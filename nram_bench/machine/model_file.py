@@ -19,6 +19,7 @@ from nram_bench.machine.model import Model
 
 FORMAT = 1
 _KEY = "nram_bench"
+_LARGEST = float(np.finfo(np.float32).max)  # Any more is infinite on a float32 backend.
 _StepTerm = Annotated[StrictInt, Field(ge=0, le=limits.STEPS)]
 
 
@@ -69,10 +70,21 @@ def _read(
         raise InputError("There is no such file. Give the path of a .safetensors model.")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
-            metadata = file.metadata() or {}
+            description = _described(file.metadata() or {})  # First, since another kind of model may be huge.
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, OSError, TypeError, AttributeError) as error:
         raise InputError(f"Not a whole safetensors file of NumPy floats ({error}). Save it again.") from error
+    for name, tensor in tensors.items():
+        if tensor.dtype.kind != "f" or not (np.abs(tensor, dtype=np.float64) <= _LARGEST).all():
+            raise InputError(f"Tensor {name!r} must hold finite floating-point numbers, in float32's range.")
+    machine = Machine(description.registers, tuple(find_gate(name) for name in description.gates))
+    hidden = _implied_widths(tensors) if description.hidden is None else tuple(description.hidden)
+    controller = find_controller(description.controller)(hidden)
+    step_limit = StepLimit(*description.steps) if description.steps else None
+    return Model.from_tensors(machine, controller, tensors, description.task, step_limit)
+
+
+def _described(metadata: dict[str, str]) -> _Description:
     if _KEY not in metadata:
         raise InputError(f"The metadata has no {_KEY!r} key, so this is not an nram-bench model.")
     version = _Version.model_validate_json(metadata[_KEY]).format
@@ -81,14 +93,7 @@ def _read(
     description = _Description.model_validate_json(metadata[_KEY])
     if description.steps == (0, 0):
         raise InputError("Metadata field 'steps' must allow at least one step.")
-    for name, tensor in tensors.items():
-        if tensor.dtype.kind != "f" or not np.isfinite(tensor).all():
-            raise InputError(f"Tensor {name!r} must hold finite floating-point numbers.")
-    machine = Machine(description.registers, tuple(find_gate(name) for name in description.gates))
-    hidden = _implied_widths(tensors) if description.hidden is None else tuple(description.hidden)
-    controller = find_controller(description.controller)(hidden)
-    step_limit = StepLimit(*description.steps) if description.steps else None
-    return Model.from_tensors(machine, controller, tensors, description.task, step_limit)
+    return description
 
 
 def _implied_widths(tensors: Tensors) -> tuple[int, ...]:

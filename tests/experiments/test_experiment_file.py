@@ -1,0 +1,105 @@
+import re
+import shutil
+
+import pytest
+
+from nram_bench.errors import InputError
+from nram_bench.experiments import api
+from nram_bench.experiments.sweep import Sweep
+
+ABLATION = """
+Tasks = ["Copy"]
+seeds = "0-1"
+updates = 50
+set = {data.batch = 5}
+
+[[runs]]
+
+[[runs]]
+name = "No clipping"
+set = ["norm_clip=0"]
+seed = 7
+
+[[runs]]
+tasks = "access, swap"
+updates = 60
+extrapolate = true
+[runs.set.data]
+batch = 6
+"""
+
+
+@pytest.fixture
+def planned(tmp_path, monkeypatch):
+    """The runs of an experiment, without running them."""
+    monkeypatch.setattr(Sweep, "finish", lambda sweep, _: sweep._runs)
+
+    def planned(text, **options):
+        (tmp_path / "experiment.toml").write_text(text)
+        return api.run(experiment=tmp_path / "experiment.toml", **options)
+
+    return planned
+
+
+def outline(runs):
+    recipes = [run.cell.setup.recipe for run in runs]
+    return [
+        (run.cell.task.name, recipe.name, run.seed, recipe.budget.updates, recipe.data.batch, run.extrapolate)
+        for run, recipe in zip(runs, recipes, strict=True)
+    ]
+
+
+def test_blocks_are_laid_over_the_top_of_the_file(planned):
+    runs = planned(ABLATION)
+    assert outline(runs) == [
+        ("copy", "default", 0, 50, 5, False),
+        ("copy", "default", 1, 50, 5, False),
+        ("copy", "No clipping", 7, 50, 5, False),
+        *((task, "default", seed, 60, 6, True) for task in ("access", "swap") for seed in (0, 1)),
+    ]
+    assert runs[2].cell.setup.recipe.optimizer.norm_clip == 0
+
+
+def test_options_override_the_file_and_a_task_narrows_it(planned):
+    runs = planned(ABLATION, task="SWAP", seeds=3, updates=9, overrides="data.batch=2", extrapolate=False)
+    assert outline(runs) == [("swap", "default", 3, 9, 2, False)]
+    with pytest.raises(InputError, match=r"no runs of 'reverse'\. It has: access, copy, swap"):
+        planned(ABLATION, task="reverse")
+
+
+def test_a_task_replaces_the_tasks_that_all_blocks_share(planned):
+    assert [run.cell.task.name for run in planned("tasks = 'copy'", task="swap")] == ["swap"]
+
+
+def test_a_run_that_is_listed_twice_is_done_once(planned):
+    runs = planned("task = ['copy', 'COPY']\n[[runs]]\n[[runs]]\nname = 'same'\nextrapolate = true")
+    assert [(run.cell.setup.recipe.name, run.extrapolate) for run in runs] == [("default", True)]
+
+
+def test_paths_are_relative_to_the_file(planned, sweeps):
+    shutil.copy(sweeps.recipe, sweeps.folder / "mine.toml")
+    shutil.copy(sweeps.recipe.with_suffix(".py"), sweeps.folder / "mine.py")
+    assert outline(planned("task = 'mine.py:Tiny'\nrecipe = 'mine.toml'")) == [
+        ("tiny", "mine", 0, 6, 4, False)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("taks = 'copy'", "experiment.toml: Unknown key 'taks'. Did you mean 'tasks'?"),
+        ("[machine]\nregisters = 3", "a recipe file goes to --recipe"),
+        ("task = 'copy'\ntasks = 'swap'", "tasks is given twice"),
+        ("tasks = []", "tasks must be a name or a list of names"),
+        ("backends = [1]", "backends must be a name or a list of names"),
+        ("extrapolate = 'no'", "extrapolate is true or false"),
+        ("set = 3", "Give settings as KEY=VALUE or as a table"),
+        ("[runs]\ntask = 'copy'", "Start each block of runs with a line [[runs]]"),
+        ("[[runs]]\n[[runs]]\nseeds = 1.5", "[[runs]] block 2: Seeds are whole numbers"),
+        ("[[runs]]\nset.bacth = 3", "[[runs]] block 1: Unknown setting 'bacth'. Did you mean 'data.batch'?"),
+        ("[[runs]]\nname = 'x'\ntask = 'copy'\nrecipes = 'paper, general'", "cannot label 2 recipes"),
+    ],
+)
+def test_a_bad_experiment_is_refused_with_its_cause(planned, text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        planned(text)

@@ -1,0 +1,176 @@
+import errno
+import os
+import random
+import re
+import signal
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from nram_bench.errors import InputError
+from nram_bench.experiments import jobs, processes, store
+from nram_bench.registry import Registry
+
+
+def is_over(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_sweep_killed_ten_times_ends_as_an_uninterrupted_one(sweeps, uninterrupted):
+    rng = random.Random(0)
+    for count in sorted(rng.sample(range(1, 150), 10)):
+        process = sweeps.start("--seeds", "0-199", "--jobs", "2")
+        least = max(count, len(sweeps.files()) + 1)
+        sweeps.until(lambda: len(sweeps.files()) >= least or process.poll() is not None)  # noqa: B023
+        time.sleep(rng.uniform(0, 0.01))
+        process.kill()
+        assert process.wait() == -signal.SIGKILL, process.log.read_text()
+        assert all(outcome == uninterrupted[outcome["seed"]] for outcome in sweeps.stored())
+        assert all(Registry().model(path.with_suffix(".safetensors")) for path in sweeps.files())
+    kept = {path: path.read_bytes() for path in sweeps.files()}
+
+    assert sweeps.start("--seeds", "0-199", "--jobs", "2").wait() == 0
+    assert sweeps.stored() == uninterrupted
+    assert all(path.read_bytes() == content for path, content in kept.items())
+    assert not sweeps.files("partial")
+
+
+def test_two_sweeps_in_one_folder_do_each_run_once(sweeps, uninterrupted, monkeypatch):
+    done_here, save = [], store.Store.save
+    monkeypatch.setattr(store.Store, "save", lambda *given: (done_here.append(given[1].seed), save(*given)))
+    other = sweeps.start("--seeds", "0-59")
+    sweeps.until(sweeps.files)
+    other.suspend()  # It holds a run, so this sweep must wait for it.
+    before = {path: path.read_bytes() for path in sweeps.files()}
+    monkeypatch.setattr(jobs.ThisProcess, "wait", lambda *_: other.resume())
+    monkeypatch.setattr("warnings.warn", lambda *_, **__: None)
+    results = sweeps.run(seeds="0-59")
+    other.resume()
+
+    assert other.wait() == 0
+    assert sweeps.outcomes(results) == sweeps.stored() == uninterrupted[:60]
+    assert all(path.read_bytes() == content for path, content in before.items())
+    assert len(before) + len(done_here) in (59, 60)
+    assert len(re.findall(r"^\[\d+/60\]", other.log.read_text(), re.MULTILINE)) == 60
+    for result, path in zip(results, sorted(sweeps.files(), key=seed_of), strict=True):
+        assert result.record.model_dump_json() == path.read_text().strip()  # Nothing was overwritten.
+
+
+def seed_of(path):
+    return int(path.stem.rpartition("-")[2])
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_workers_end_with_their_sweep(sweeps, ending):
+    process = sweeps.start("--seeds", "0-1", task="Hangs")
+    worker = psutil.Process(int(sweeps.until(lambda: list(sweeps.folder.glob("*.hanging")))[0].stem))
+    assert worker.pid != process.pid
+    if ending == signal.SIGINT:  # A terminal sends it to both.
+        worker.send_signal(ending)
+    process.send_signal(ending)
+    status = process.wait()
+    sweeps.until(lambda: is_over(worker))
+    assert not sweeps.files()
+    if ending == signal.SIGINT:
+        assert status == 130
+        assert process.log.read_text().splitlines() == [
+            f"Stopped. Finished runs are in {sweeps.out}, and the same command carries on."
+        ]
+
+
+@pytest.fixture
+def every_attempt(monkeypatch):
+    """Checkpoints after every attempt, and a hook that is called after each is written."""
+    for module in (jobs, processes):
+        monkeypatch.setattr(module, "CHECKPOINT_SECONDS", 0)
+    hooks, save = [], store.Store.save_checkpoint
+
+    def save_checkpoint(*given):
+        save(*given)
+        if hooks:
+            hooks.pop(0)()
+
+    monkeypatch.setattr(store.Store, "save_checkpoint", save_checkpoint)
+    return hooks
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("attempts", [1, 2, 3])
+def test_a_resumed_run_keeps_its_attempts_and_ends_the_same(sweeps, every_attempt, attempts):
+    (whole,) = sweeps.run(out=None)
+    every_attempt += [lambda: None] * (attempts - 1) + [interrupt]
+    with pytest.raises(KeyboardInterrupt):
+        sweeps.run()
+    assert not sweeps.files()
+
+    later = []
+    every_attempt += [lambda: later.append(1)] * 3
+    (resumed,) = sweeps.run()
+    assert len(later) == 3 - attempts
+    assert sweeps.outcome(resumed.record) == sweeps.outcome(whole.record)
+    np.testing.assert_array_equal(resumed.model.weights, whole.model.weights)
+    assert not sweeps.files("checkpoint") + sweeps.files("lock")
+
+
+@pytest.mark.parametrize("kept", [0, 30, -10])
+def test_a_damaged_checkpoint_starts_the_run_over(sweeps, every_attempt, uninterrupted, kept):
+    every_attempt.append(interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        sweeps.run()
+    (path,) = sweeps.files("checkpoint")
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.warns(UserWarning, match="checkpoint is damaged"):
+        assert sweeps.outcomes(sweeps.run()) == uninterrupted[:1]
+
+
+def test_a_killed_worker_costs_no_run(sweeps, every_attempt, uninterrupted):
+    before, killed = psutil.Process().children(), []
+
+    def kill_worker():
+        killed.extend(child for child in psutil.Process().children() if child not in before)
+        killed[0].kill()
+
+    every_attempt.append(kill_worker)
+    assert sweeps.outcomes(sweeps.run(seeds="0-3", jobs=1)) == uninterrupted[:4]
+    assert len(killed) == 1
+
+
+def test_a_run_that_keeps_killing_its_worker_fails_alone(sweeps, uninterrupted):
+    dead, alive = sweeps.run([sweeps.task("Dies"), sweeps.task()], jobs=1)
+    assert (dead.record.status, dead.model) == ("failed", None)
+    assert dead.record.reason == "Its worker died 3 times. The last exited with status 7."
+    assert sweeps.outcome(alive.record) == uninterrupted[0]
+    assert len(sweeps.stored()) == 2
+
+
+def test_workers_that_cannot_start_fail_no_run(sweeps, monkeypatch):
+    monkeypatch.setattr(processes, "_PROGRAM", "raise SystemExit(3)")
+    with pytest.raises(InputError, match="A worker cannot start: it exited with status 3"):
+        sweeps.run(seeds="0-1", jobs=2)
+    assert not sweeps.files()
+
+
+@pytest.mark.parametrize("writes", [2, 3], ids=["at a model", "at a record"])
+def test_a_full_disk_stops_the_sweep_and_harms_nothing(sweeps, uninterrupted, monkeypatch, writes):
+    room = iter(range(writes))
+
+    def fsync(_):
+        if next(room, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        with pytest.raises(OSError, match=r"Cannot write .*No space left on device\. Finished runs are kept"):
+            sweeps.run(seeds="0-2")
+    assert sweeps.stored() == uninterrupted[:1]
+    assert not sweeps.files("partial")
+    sweeps.run(seeds="0-2")
+    assert sweeps.stored() == uninterrupted[:3]

@@ -1,0 +1,120 @@
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nram_bench.errors import InputError
+from nram_bench.experiments.settings import changed
+from nram_bench.recipe import Recipe
+
+seeded = settings(derandomize=True, database=None, deadline=None)
+DEFAULTS = {
+    f"{section}.{name}": value
+    for section, values in Recipe().settings().items()
+    if section != "name"
+    for name, value in values.items()
+}
+
+
+@pytest.mark.parametrize(
+    ("written", "section", "name", "value"),
+    [
+        ("optimizer.learning_rate=0.5", "optimizer", "learning_rate", 0.5),
+        (" Learning-Rate = .5 ", "optimizer", "learning_rate", 0.5),
+        ("budget.updates=1e4", "budget", "updates", 10_000),
+        ("budget.updates=10_000", "budget", "updates", 10_000),
+        ("machine.hidden=8", "machine", "hidden", [8]),
+        ("machine.hidden=8,9", "machine", "hidden", [8, 9]),
+        ("machine.hidden=(8 9)", "machine", "hidden", [8, 9]),
+        ("machine.hidden=[]", "machine", "hidden", []),
+        ("gates=[read, write]", "machine", "gates", ["read", "write"]),
+        ("gates=['read', \"write\"]", "machine", "gates", ["read", "write"]),
+        ("machine.steps=None", "machine", "steps", None),
+        ("loss.kind=PAPER", "loss", "kind", "paper"),
+        ("loss.kind='paper'", "loss", "kind", "paper"),
+        ("centre_inputs=False", "init", "centre_inputs", False),
+        ("curriculum.enabled=off", "curriculum", "enabled", False),
+        ("optimizer.options.Momentum=0.9", "optimizer", "options", {"Momentum": 0.9}),
+        ("options={a = 1, b = true}", "optimizer", "options", {"a": 1, "b": True}),
+    ],
+)
+def test_an_override_changes_its_setting_alone(written, section, name, value):
+    before = changed(Recipe(), "machine.steps=1,1")
+    expected = before.settings()
+    expected[section][name] = value
+    assert changed(before, written).settings() == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ("lerning_rate=1", "Did you mean 'optimizer.learning_rate'?"),
+        ("optimiser.learning_rate=1", "Did you mean 'optimizer.learning_rate'?"),
+        ("loss.registers=3", "Did you mean 'machine.registers'?"),
+        ({"optimiser": {"beta1": 0.5}}, "Unknown section 'optimiser'. Did you mean 'optimizer'?"),
+        ("epsilon=1e-3", "Say loss.epsilon or optimizer.epsilon."),
+        ("optimizer=sgd", "Set one of optimizer.name,"),
+        ("data.batch", "A setting is KEY=VALUE"),
+        ("data.batch=", "A setting is KEY=VALUE"),
+        ("data.batch=3,repeat=2", "its own --set"),
+        ("data.batch=1.5", "data.batch cannot be 1.5"),
+        ("data.batch=true", "data.batch cannot be true"),
+        ("data.batch=1,000", "data.batch cannot be '1,000'"),
+        ("machine.hidden=1,024", "without thousands separators"),
+        ("machine.hidden=99999", "machine.hidden cannot be 99999"),
+        ("machine.registers=65", "machine.registers cannot be 65"),
+        ("optimizer.learning_rate=0,01", "optimizer.learning_rate cannot be '0,01'"),
+        ("optimizer.learning_rate=nan", "optimizer.learning_rate must be a finite number"),
+        ("optimizer.learning_rate=NaN", "optimizer.learning_rate must be a finite number"),
+        ("options.betas=[0.9, nan]", "optimizer.options.betas must be a finite number"),
+        ("options.momentum=NaN", "optimizer.options.momentum must be a finite number"),
+        ({"learning-rate": 1, "optimizer": {"learning_rate": 2}}, "optimizer.learning_rate is given twice"),
+    ],
+)
+def test_a_bad_override_is_refused_with_its_cause(written, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        changed(Recipe(), written)
+
+
+def test_the_later_of_two_overrides_holds_and_the_original_is_untouched():
+    first = changed(Recipe(), ["data.batch=3", "data.batch=4", "options.a=1"])
+    assert first.data.batch == 4
+    assert changed(first, "options.b=2").optimizer.options == {"a": 1, "b": 2}
+    assert first.optimizer.options == {"a": 1}
+
+
+@pytest.mark.parametrize("key", DEFAULTS)
+def test_every_setting_can_be_given_its_own_default(key):
+    value = "none" if DEFAULTS[key] is None else json.dumps(DEFAULTS[key])
+    assert changed(Recipe(), f"{key.upper().replace('_', '-')}={value}").key() == Recipe().key()
+
+
+@seeded
+@given(
+    st.floats(1e-9, 1e3),
+    st.lists(st.integers(1, 4096), min_size=1, max_size=8),
+    st.sampled_from([",", ", ", " "]),
+    st.sampled_from(["{}", "[{}]", "({})"]),
+)
+def test_numbers_and_lists_read_back_exactly(rate, widths, separator, brackets):
+    hidden = brackets.format(separator.join(map(str, widths)))
+    recipe = changed(Recipe(), [f"optimizer.learning_rate={rate}", f"machine.hidden={hidden}"])
+    assert (recipe.optimizer.learning_rate, list(recipe.machine.hidden)) == (rate, widths)
+
+
+@settings(seeded, max_examples=400)
+@given(
+    st.sampled_from([*DEFAULTS, "name", "options.x"]) | st.text(max_size=12),
+    st.text(max_size=12) | st.text("019-+.,e[]{}='\"\n nafitru:", max_size=12),
+)
+def test_any_override_gives_a_recipe_or_one_line(key, value):
+    try:
+        recipe = changed(Recipe(), f"{key}={value}")
+    except InputError as error:
+        assert len(str(error).splitlines()) == 1  # noqa: PT017
+    else:
+        assert (
+            Recipe.model_validate_json(json.dumps(recipe.settings(), allow_nan=False)).key() == recipe.key()
+        )
