@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -31,14 +32,10 @@ class _Box(NamedTuple):
     inputs: list[tuple[int, str]]  # An earlier box, and the arrow's label.
 
 
-def picture_path(path: str | PathLike[str]) -> Path:
-    if Path(path).suffix.lower() not in _FORMATS:
-        raise InputError(f"Cannot tell the picture format of {path}. End its name in {', '.join(_FORMATS)}.")
-    return Path(path)
-
-
 def _save(figure: Figure, path: str | PathLike[str]) -> None:
-    file = picture_path(path)
+    file = Path(path)
+    if file.suffix.lower() not in _FORMATS:
+        raise InputError(f"Cannot tell the picture format of {path}. End its name in {', '.join(_FORMATS)}.")
     file.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(file, dpi=min(150, _MOST_PIXELS / max(figure.get_size_inches())))
 
@@ -91,6 +88,11 @@ def _boxes(circuit: Circuit) -> list[_Box]:
     described = {node: _describe(node) for node in dependencies(circuit.roots)}
     drawn = {*circuit.roots, *(source for _, _, inputs in described.values() for source, _ in inputs)}
     for node, (label, colour, inputs) in described.items():
+        # With several writes, or a read after one, the order matters and no arrow shows it.
+        if node.after:
+            label += f"\nafter {circuit.writes.index(node.after) + 1}"
+        if node.gate == gates.WRITE and len(circuit.writes) > 1:
+            label = f"write {circuit.writes.index(node) + 1}"
         if node in drawn:
             found[node] = len(boxes)
             boxes.append(_Box(label, colour, [(found[source], text) for source, text in inputs]))
@@ -139,36 +141,35 @@ def _draw_boxes(axes: Axes, boxes: list[_Box], places: list[tuple[int, float]]) 
     for box, place in zip(boxes, places, strict=True):
         frame = {"boxstyle": "round,pad=0.35", "facecolor": box.colour, "edgecolor": "#333333"}
         text = axes.text(*place, box.label, ha="center", va="center", bbox=frame, parse_math=False)
-        frames.append(text)
-    for box, (x, y), frame_at_end in zip(boxes, places, frames, strict=True):
+        frames.append(text.get_bbox_patch())
+    for target, box in enumerate(boxes):
         labels = defaultdict(list)
         for source, label in box.inputs:
             labels[source].append(label)
         for source, texts in labels.items():
-            from_x, from_y = places[source]
-            # An arrow that skips columns bends, so that it does not seem to pass through their boxes.
-            bend = (0.3 if from_y + y > 0 else -0.3) * (x - from_x > 1) / math.sqrt(x - from_x)
-            arrow = {
-                "arrowstyle": "-|>",
-                "color": "#555555",
-                "connectionstyle": f"arc3,rad={bend}",
-                "patchA": frames[source].get_bbox_patch(),
-                "patchB": frame_at_end.get_bbox_patch(),
-            }
-            axes.annotate("", (x, y), (from_x, from_y), arrowprops=arrow, zorder=4)
+            bend, label_place = _route(places, source, target)
+            ends = {"patchA": frames[source], "patchB": frames[target]}
+            arrow = {"arrowstyle": "-|>", "color": "#555555", "connectionstyle": f"arc3,rad={bend}", **ends}
+            axes.annotate("", places[target], places[source], arrowprops=arrow, zorder=4)
             if any(texts):
-                # The middle of the arrow's quadratic curve, which matplotlib bends in inches.
-                aspect = _COLUMN_INCHES / _ROW_INCHES
-                middle_x = (from_x + x) / 2 - bend * (y - from_y) / aspect / 2
-                middle_y = (from_y + y) / 2 + bend * (x - from_x) * aspect / 2
                 backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
                 axes.text(
-                    middle_x,
-                    middle_y,
-                    ", ".join(texts),
-                    size=7,
-                    ha="center",
-                    va="center",
-                    bbox=backing,
-                    zorder=5,
+                    *label_place, ", ".join(texts), size=7, ha="center", va="center", bbox=backing, zorder=5
                 )
+
+
+def _route(places: list[tuple[int, float]], source: int, target: int) -> tuple[float, tuple[float, float]]:
+    """The least bend that keeps an arrow clear of the other boxes, and a place on it for a label."""
+    # Points are complex numbers in inches, as seen on the page, where matplotlib bends its arcs.
+    points = np.array([complex(x * _COLUMN_INCHES, -y * _ROW_INCHES) for x, y in places])
+    start, end, others = points[source], points[target], np.delete(points, [source, target])
+    bends = np.array(sorted(np.linspace(-0.4, 0.4, 17), key=abs))
+    control = ((start + end) / 2 - 1j * bends * (end - start))[:, None]
+    along = np.linspace(0, 1, 41)
+    curves = (1 - along) ** 2 * start + 2 * along * (1 - along) * control + along**2 * end
+    gaps = curves[:, :, None] - others
+    overlaps = ((abs(gaps.real) < 0.36) & (abs(gaps.imag) < 0.19)).sum(axis=(1, 2))
+    strays = (abs(curves.imag) > abs(points.imag).max() + 0.7 * _ROW_INCHES).sum(axis=1)
+    best = int((overlaps + strays).argmin())
+    label = curves[best, abs(curves[best].real - end.real + 0.47 * _COLUMN_INCHES).argmin()]
+    return round(float(bends[best]), 2), (label.real / _COLUMN_INCHES, -label.imag / _ROW_INCHES)

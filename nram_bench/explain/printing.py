@@ -69,7 +69,8 @@ def _gate_statements(circuit: Circuit) -> tuple[list[str], dict[Node, str]]:
     nodes = dependencies(circuit.roots)
     arguments = [argument for node in nodes for argument in node.arguments]
     uses = Counter([*arguments, *circuit.roots])
-    statements, texts, names = [], {}, _variable_names()
+    statements, names = [], _variable_names()
+    texts: dict[Node, str] = {}
     for node in _in_running_order(circuit, nodes):
         texts[node] = text = _expression(node, texts)
         is_long_argument = len(text) > _LONGEST_UNNAMED and node in arguments

@@ -39,7 +39,7 @@ class Pruner:
         self.patterns = Patterns([visit.is_zero for visit in self.visits])
         self.registers = [self._register(index) for index in range(machine.registers)]
         self.steps = {
-            wiring: follow_wires(self.graph, machine, self.registers, _fixed(wiring))
+            wiring: follow_wires(self.graph, machine, reach.moduli, self.registers, _fixed(wiring))
             for wiring in dict.fromkeys(visit.wiring for visit in self.visits)
         }
         self.wire_sources = [group(column) for column in zip(*(v.wiring for v in self.visits), strict=True)]
@@ -110,7 +110,7 @@ class Pruner:
                     options[sources[source]] = options.get(sources[source], 0) | patterns & matters[wire]
             return self.graph.choice(*self.patterns.decide(options, live)) if options else sources[0]
 
-        writes, values = follow_wires(self.graph, self.machine, self.registers, carried)
+        writes, values = follow_wires(self.graph, self.machine, self.reach.moduli, self.registers, carried)
         kept = frozenset(index for index in live if matters[self.machine.register_wires[index]])
         return Circuit(writes, self._updates(values, kept), self.patterns.condition(self.halting, live))
 

@@ -27,6 +27,7 @@ class Visit(NamedTuple):
 class Reach(NamedTuple):
     visits: Counter[Visit]  # In the order of first appearance.
     outputs: frozenset[int]  # The registers that are part of the answer.
+    moduli: frozenset[int]
     inputs: str  # What the model ran on, in words.
 
 
@@ -47,7 +48,8 @@ def reach(model: Model, task: Task | None, *, halt: bool) -> Reach:
     }
     # A filled register that is not scored is still an input, so it must not pass for one that stays 0.
     outputs = frozenset(range(max(batch.filled_registers for batch in batches)))
-    return Reach(Counter(visits), outputs, f"{sum(map(len, batches)):,} {inputs}")
+    moduli = frozenset(batch.modulus for batch in batches)
+    return Reach(Counter(visits), outputs, moduli, f"{sum(map(len, batches)):,} {inputs}")
 
 
 def _task_inputs(model: Model, task: Task) -> tuple[list[Batch], str]:

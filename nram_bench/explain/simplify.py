@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from nram_bench.machine import gates
 from nram_bench.machine.layout import Machine
-from nram_bench.machine.program_graph import Graph, Node
+from nram_bench.machine.program_graph import CONSTANTS, Graph, Node
 
 _WITH_EQUAL_ARGUMENTS = {
     gates.SUB: gates.ZERO,
@@ -15,7 +17,11 @@ _WITH_EQUAL_ARGUMENTS = {
 
 
 def follow_wires(
-    graph: Graph, machine: Machine, registers: Sequence[Node], carried: Callable[[int, Sequence[Node]], Node]
+    graph: Graph,
+    machine: Machine,
+    moduli: frozenset[int],
+    registers: Sequence[Node],
+    carried: Callable[[int, Sequence[Node]], Node],
 ) -> tuple[tuple[Node, ...], list[Node]]:
     """A step's writes and each register's next value. `carried(wire, sources)` gives a wire's value."""
     sources = list(registers)
@@ -28,8 +34,9 @@ def follow_wires(
             sources.append(graph.gate(gates.ZERO))
         else:
             # Only a value that the machine already has at this point will do, so the program still fits it.
-            simpler = _simpler(graph, node)
-            sources.append(simpler if simpler and simpler in (*sources, *arguments) else node)
+            constant = _constant(node, moduli)
+            simpler = (constant and graph.gate(constant), _simpler(graph, node))
+            sources.append(next((same for same in simpler if same and same in (*sources, *arguments)), node))
     return tuple(writes), [carried(wire, sources) for wire in machine.register_wires]
 
 
@@ -38,6 +45,21 @@ def _changes_memory(write: Node) -> bool:
     puts_back = value.gate == gates.READ and value.arguments == (address,) and value.after is write.after
     repeats = write.after is not None and write.after.arguments == write.arguments
     return not (puts_back or repeats)
+
+
+def _constant(node: Node, moduli: frozenset[int]) -> gates.Gate | None:
+    """The constant that a gate of constants equals at each of these M, if there is one."""
+    given = [argument.gate for argument in node.arguments]
+    if (
+        node.gate is None
+        or node.gate == gates.READ
+        or not given
+        or any(gate not in CONSTANTS for gate in given)
+    ):
+        return None
+    modulus = np.array(sorted(moduli))
+    values = node.gate.apply([CONSTANTS.index(gate) % modulus for gate in given], modulus)
+    return next((gate for number, gate in enumerate(CONSTANTS) if (values == number).all()), None)
 
 
 def _simpler(graph: Graph, node: Node) -> Node | None:
@@ -58,8 +80,6 @@ def _simpler(graph: Graph, node: Node) -> Node | None:
         return zero
     if gate == gates.LE and a is zero:
         return one
-    if gate == gates.ADD and a is b is one:
-        return graph.gate(gates.TWO)
     if {gate, a.gate} == {gates.ADD, gates.SUB} and a.arguments[1] is b:
         return a.arguments[0]
     return None

@@ -35,7 +35,7 @@ def place(circuit: Circuit, graph: Graph, machine: Machine, zero_register: int |
     harmless_write: list[Node | int] = []
     for source, (gate, form) in enumerate(zip(machine.gates, chosen, strict=True), start=machine.registers):
         idle: list[Node | int] = harmless_write if gate == WRITE else [0] * gate.arity
-        arguments = list(form.arguments) if form else idle
+        arguments = list(form.arguments if form else idle)
         wires += arguments
         if form:
             sources[form.node] = source
@@ -96,10 +96,13 @@ class _Search:
         if position == len(self.gates):
             return []
         gate = self.gates[position]
-        ready = [f for f in self.forms if f.gate == gate and f.node not in done and f.needs <= done]
-        can_idle = gate != WRITE or not {READ, WRITE}.isdisjoint(self.gates[:position])
+        ready: list[_Form | None] = [
+            f for f in self.forms if f.gate == gate and f.node not in done and f.needs <= done
+        ]
+        if not ready and (gate != WRITE or {READ, WRITE} & set(self.gates[:position])):
+            ready = [None]
         also = {self.zero} if gate == WRITE else set()
-        for form in ready or [None] * can_idle:
+        for form in ready:
             rest = self._from(position + 1, done | also | ({form.node} if form else set()))
             if rest is not None:
                 return [form, *rest]

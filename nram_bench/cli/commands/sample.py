@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from nram_bench.errors import InputError
+
 if TYPE_CHECKING:
     from nram_bench.machine.batch import Batch
 
@@ -25,6 +27,8 @@ def command(
 
     found = Registry().task(task)
     size = found.train_sizes[0] if size is None else size
+    if found.fixed_modulus and size not in found.train_sizes:
+        raise InputError(f"Task {found.name!r} has just one size. Leave out --size.")
     limits.require_within("The seed", seed, 0, 2**32 - 1)
     rng = np.random.RandomState(seed)
     examples = [example for batch in draw(found, rng, size, count) for example in _examples(batch, size)]

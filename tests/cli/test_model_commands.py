@@ -1,0 +1,154 @@
+"""sample, exec and explain, called as the program calls them."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+
+from nram_bench.machine.batch import StepLimit
+from nram_bench.machine.model_file import model_to_bytes
+from nram_bench.machine.program import compile_program
+from nram_bench.registry import Registry
+
+
+@pytest.fixture
+def call(cli):
+    def call_program(*arguments, status=0):
+        found, out, err = cli(*map(str, arguments))
+        assert found == status, err
+        return err if status else out
+
+    return call_program
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(model):
+        model = Registry().task(model).reference() if isinstance(model, str) else model
+        (tmp_path / "model.safetensors").write_bytes(model_to_bytes(model))
+        return tmp_path / "model.safetensors"
+
+    return save
+
+
+def test_sample_draws_as_the_protocol_does(call):
+    printed = call("sample", "ListK", "--size", 2, "--count", 40, "--seed", 3, "--json")
+    examples = json.loads(printed)
+    assert len(examples) == 40
+    assert {len(example["memory"]) for example in examples} == {8, 9, 10, 11}
+    assert {tuple(example) for example in examples} == {("size", "memory", "expected", "steps")}
+    assert {(example["size"], example["steps"], example["expected"][0]) for example in examples} == {
+        (2, 16, None)
+    }
+    assert printed == call("sample", "listk", "--size", 2, "--count", 40, "--seed", 3, "--json")
+    assert printed != call("sample", "listk", "--size", 2, "--count", 40, "--seed", 4, "--json")
+
+
+def test_sample_prints_the_same_example_as_text(call):
+    (example,) = json.loads(call("sample", "swap", "--json"))
+    heading, memory, expected = call("sample", "swap").splitlines()
+    assert heading == f"size 2, M = {len(example['memory'])}, at most 8 steps"
+    assert memory.split() == ["memory", *map(str, example["memory"])]
+    assert expected.split()[1:] == [str(value or ".") for value in example["expected"]]
+
+
+@pytest.mark.parametrize("mode", [[], ["--backend", "numpy"]])
+@pytest.mark.parametrize("task", ["reverse", "registers"])
+def test_exec_answers_what_sample_prints(call, saved, tmp_path, task, mode):
+    file = tmp_path / "examples.json"
+    file.write_text(call("sample", task, "--count", 12, "--json"))
+    results = json.loads(call("exec", saved(task), "--input", file, "--json", *mode))
+    for example, result in zip(json.loads(file.read_text()), results, strict=True):
+        answer = result.get("registers", []) + result["memory"]
+        assert all(right in (None, found) for right, found in zip(example["expected"], answer, strict=True))
+        if task == "reverse":
+            assert set(result) == {"memory", "distribution" if mode else "steps"}
+        if task == "reverse" and mode:
+            np.testing.assert_allclose(result["distribution"], np.eye(len(answer))[answer], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("own", "example", "options", "steps"),
+    [
+        ((2, 1), {"size": 3, "steps": 5}, ["--steps", 4], 4),
+        ((2, 1), {"size": 3, "steps": 5}, [], 7),
+        ((2, 1), {"steps": 5}, [], 5),
+        (None, {"size": 3, "steps": 5}, [], 5),
+        ((0, 6), {}, [], 6),
+    ],
+)
+def test_exec_takes_the_first_step_limit_that_it_has(call, saved, tmp_path, own, example, options, steps):
+    model = dataclasses.replace(compile_program("pass"), step_limit=own and StepLimit(*own))
+    (tmp_path / "in.json").write_text(json.dumps([{"memory": [1, 0], **example}]))
+    printed = call("exec", saved(model), "--input", tmp_path / "in.json", "--json", *options)
+    assert json.loads(printed) == [{"memory": [1, 0], "steps": steps}]
+
+
+@pytest.mark.parametrize("mode", [[], ["--backend", "numpy"]])
+def test_exec_can_ignore_halting(call, saved, mode):
+    model = saved(compile_program("write(0, read(0) + 1); halt"))
+    assert call("exec", model, "--memory", "0,0,0,0", "--steps", 3, *mode) == "1 0 0 0\n"
+    assert call("exec", model, "--memory", "0,0,0,0", "--steps", 3, "--no-halt", *mode) == "3 0 0 0\n"
+
+
+@pytest.mark.parametrize("mode", [[], ["--backend", "numpy"]])
+def test_exec_runs_a_machine_without_memory(call, saved, mode):
+    options = ["--registers", "7 1 9", "--max-int", 10, "--steps", 2, "--trace", *mode]
+    assert call("exec", saved("registers"), *options).splitlines()[-1] == "1 9 7"
+
+
+def test_exec_traces_each_step(call, saved):
+    options = [saved("access"), "--memory", "2 1 3 0", "--steps", 8, "--trace"]
+    assert call("exec", *options).splitlines() == [
+        "step | 0 1 2 3 | r1 r2 | read     | write",
+        "   1 | 2 1 3 0 |  0  0 | [0] -> 2 | [0] <- 2",
+        "   2 | 2 1 3 0 |  2  0 | [2] -> 3 | [0] <- 3",
+        " end | 3 1 3 0 |  2  0",
+        "3 1 3 0",
+    ]
+    assert json.loads(call("exec", *options, "--json"))[0]["trace"][1] == {
+        "memory": [2, 1, 3, 0],
+        "registers": [2, 0],
+        "accesses": [{"gate": "read", "address": 2, "value": 3}, {"gate": "write", "address": 0, "value": 3}],
+    }
+
+
+def test_exec_draws_a_fuzzy_run(call, saved, tmp_path):
+    options = ["--memory", "2 1 3 0", "--steps", 4, "--backend", "numpy", "--picture", tmp_path / "run.svg"]
+    assert call("exec", saved("access"), *options) == "3 1 3 0\n"
+    assert "write address" in (tmp_path / "run.svg").read_text()
+
+
+def test_explain_prints_the_program_and_draws_it(call, saved, tmp_path):
+    printed = call("explain", saved("access"), "--picture", tmp_path / "circuits.svg")
+    assert printed.endswith("else:\n    x = read(r1); write(0, x); halt\n")
+    assert "r1 == 0" in (tmp_path / "circuits.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["sample", "lstk"], "Did you mean 'listk'"),
+        (["sample", "swap", "--size", 1], "from 2"),
+        (["sample", "registers", "--size", 2], "size"),
+        (["sample", "copy", "--size", 10**9], "100,000"),
+        (["sample", "copy", "--seed", -1], "seed"),
+        (["sample", "copy", "--count", 0], "number of examples"),
+        (["exec", "MODEL"], "either --memory"),
+        (["exec", "MODEL", "--memory", "1 0", "--input", "x.json"], "either --memory"),
+        (["exec", "MODEL", "--input", "absent.json"], "Cannot read"),
+        (["exec", "MODEL", "--memory", "1 0"], "--steps"),
+        (["exec", "MODEL", "--memory", "1 0", "--steps", 10**30], "1,000,000"),
+        (["exec", "MODEL", "--memory", "1 2", "--steps", 1], "from 0 to 1"),
+        (["exec", "MODEL", "--registers", "1", "--max-int", 5, "--steps", 1], "give it a memory"),
+        (["exec", "MODEL", "--memory", "1 0", "--steps", 1, "--picture", "x.png"], "--backend"),
+        (["exec", "MODEL", "--memory", "0 " * 100_000, "--steps", 1, "--backend", "numpy"], "GB"),
+        (["explain", "absent.safetensors"], "no such file"),
+        (["explain", "MODEL", "--task", "registers"], "registers"),
+    ],
+)
+def test_bad_input_gets_one_line(call, saved, arguments, message):
+    printed = call(*(saved("access") if word == "MODEL" else word for word in arguments), status=2)
+    assert message in printed
+    assert printed.count("\n") == 1
