@@ -71,9 +71,10 @@ def _latex(text: str) -> str:
 def _latex_character(char: str) -> str:
     if char in _LATEX_TEXT or char.isascii():
         return _LATEX_TEXT.get(char, char)
-    letter, *accents = unicodedata.normalize("NFD", char)
-    if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _LATEX_ACCENTS:
-        return f"\\{_LATEX_ACCENTS[accents[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", char)
+    letter, accent = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and accent in _LATEX_ACCENTS:
+        return f"\\{_LATEX_ACCENTS[accent]}{{{letter}}}"
     return f"{{[}}U+{ord(char):04X}{{]}}"  # pdflatex stops at a character that it has no font for.
 
 
@@ -102,7 +103,8 @@ def _latex_table(table: Table) -> str:
         lines = [
             r"\begin{table}[htbp]",
             r"\centering\small\setlength{\tabcolsep}{4pt}",
-            f"\\caption{{{_latex(table.title)}{' (continued)' if start else ''}}}",
+            *([r"\addtocounter{table}{-1}"] if start else []),
+            f"\\caption{{{_latex(table.title)}{', continued' if start else ''}}}",
             r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             f"\\begin{{tabular}}{{{sides}}}",
             r"\toprule",

@@ -179,10 +179,15 @@ def _errors(report: Report) -> Figure | None:
     for axes, (name, lines) in zip(panels, tasks.items(), strict=False):
         if task := installed_task(name, registry):
             axes.axvspan(0, task.train_sizes[-1], color="#e8e8e8", linewidth=0)
-        for (label, place), (mode, style) in itertools.product(lines, modes.items()):
+        for (rank, (label, place)), (mode, style) in itertools.product(enumerate(lines), modes.items()):
             errors = unpack_errors(chosen[place][f"{mode}_errors"])
             marked = [row for row, size in enumerate(errors) if size % 5 == 0 or size == max(errors)]
-            axes.plot(list(errors), list(errors.values()), markevery=marked, **styles[label] | style)
+            (line,) = axes.plot(
+                list(errors), list(errors.values()), markevery=marked, **styles[label] | style
+            )
+            # Many lines coincide at zero, so each is drawn finer than the one beneath it.
+            scale = 1 if len(lines) == 1 else 1.7 - rank / (len(lines) - 1)
+            line.set(linewidth=scale * line.get_linewidth(), markersize=scale * line.get_markersize())
         axes.set_xlim(left=0)
         _shares(axes, name)
     return figure

@@ -153,7 +153,7 @@ def _caveats(copies: Iterable[list[Row]], runs: pd.DataFrame) -> list[str]:
 def _recipe_labels(runs: pd.DataFrame) -> list[str]:
     """Recipes that share a name get the settings in which they differ or, past a few, their keys."""
     recipes = runs.drop_duplicates(["task", "recipe_key"])
-    labels = {}
+    labels: dict[tuple[Any, str], str] = {}
     for (task, name), namesakes in recipes.groupby(["task", "recipe_label"]):
         keys, marks = list(namesakes["recipe_key"]), [""]
         if len(keys) > 1:
@@ -173,7 +173,7 @@ def _recipe_labels(runs: pd.DataFrame) -> list[str]:
 def _in_order(runs: pd.DataFrame) -> pd.DataFrame:
     """The paper's tasks come first, in its order, and the default recipe before the others."""
     places = {task: place for place, task in enumerate(TABLE_1)}
-    extra = {
+    extra: dict[str, Any] = {
         "place": [places.get(task, len(places)) for task in runs["task"]],
         "other": [not label.startswith("default") for label in runs["recipe_label"]],
     }

@@ -1,6 +1,7 @@
 """Everything that some folders hold, as tidy DataFrames."""
 
 import glob
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -105,7 +106,7 @@ def curve_of(run: Any) -> list[Point]:
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
-    seen: set[Path] = set()
+    seen: set[str] = set()
     for path in paths:
         if path.is_dir():
             tables = glob.glob(f"**/{runs_csv.FILE_NAME}", root_dir=path, recursive=True)
@@ -115,6 +116,6 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
         else:
             files = [path]
         for file in files:
-            if file.absolute() not in seen:
-                seen.add(file.absolute())
+            if (absolute := os.path.abspath(file)) not in seen:
+                seen.add(absolute)
                 yield file

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,8 +62,10 @@ def row_of(record: Record, source: Path | None = None) -> Row:
         "source": source and str(source),
     }
     for section, settings in record.recipe.items():
-        if section != "name":
-            row.update(_flat(section if isinstance(settings, dict) else f"recipe.{section}", settings))
+        if isinstance(settings, dict):
+            _add_settings(row, section, settings)
+        elif section != "name":
+            _add_settings(row, "recipe", {section: settings})
     return row
 
 
@@ -136,12 +139,15 @@ def unpack_aliases(text: str) -> list[str]:
     return [str(name) for name in names]
 
 
-def _flat(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for inner, setting in value.items():
-            yield from _flat(f"{name}.{inner}", setting)
-    else:
-        yield name.lower(), as_text(value) if isinstance(value, list) else value
+def _add_settings(row: Row, section: str, settings: Mapping[str, Any]) -> None:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            _add_settings(row, f"{section}.{name}", value)
+        else:
+            # Interned, or each of thousands of rows would hold its own copy of every name.
+            row[sys.intern(f"{section}.{name}".lower())] = (
+                as_text(value) if isinstance(value, list) else value
+            )
 
 
 def _rounded(value: float) -> float:

@@ -56,6 +56,11 @@ def read_timings(path: Path) -> list[Row]:
         else:
             entries = content if isinstance(content, list) else []
             found = [entry for entry in entries if isinstance(entry, dict) and "backend" in entry]
+            found += [
+                entry | {"weights": "trained", "seconds": entry["trained_seconds"]}
+                for entry in found
+                if entry.get("trained_seconds") is not None
+            ]
         return [_Timing.model_validate(entry).model_dump() for entry in found]
     except ValidationError as error:
         problem = error.errors()[0]

@@ -1,21 +1,33 @@
 """`nram-bench report`."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
-from typer.testing import CliRunner
 
-from nram_bench.cli.app import app
-from nram_bench.errors import InputError
 from nram_bench.reports.results import load_results
 from tests.reports import synthetic
 from tests.reports.synthetic import ODD_NAME, rate, record, store
 
 
-def report(*arguments):
-    result = CliRunner().invoke(app, ["report", *map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result
+@pytest.fixture
+def report(cli):
+    def call(*arguments):
+        status, out, err = cli("report", *arguments)
+        assert status == 0, err
+        return SimpleNamespace(stdout=out, stderr=err)
+
+    return call
+
+
+@pytest.fixture
+def refusal(cli):
+    def call(*arguments):
+        status, out, err = cli("report", *arguments)
+        assert (status, out) == (2, "")
+        return err.splitlines()[-1]
+
+    return call
 
 
 def files(folder):
@@ -23,12 +35,11 @@ def files(folder):
 
 
 @pytest.fixture
-def runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def runs(tmp_path):
     return store(tmp_path / "runs", synthetic.study())
 
 
-def test_a_piped_table_has_each_row_on_one_line(runs):
+def test_a_piped_table_has_each_row_on_one_line(report, runs):
     (line,) = (line for line in report(runs).stdout.splitlines() if ODD_NAME in line)
     assert line.split()[-3:] == ["1", "4,000", "20"]
 
@@ -36,12 +47,12 @@ def test_a_piped_table_has_each_row_on_one_line(runs):
 @pytest.mark.parametrize(
     ("name", "start"), [("a/t.MD", "### "), ("t.csv", "task,"), ("t.tex", "% "), ("t.txt", "Success")]
 )
-def test_the_format_follows_the_suffix(runs, tmp_path, name, start):
+def test_the_format_follows_the_suffix(report, runs, tmp_path, name, start):
     assert report(runs, "--out", name).stdout == ""
     assert (tmp_path / name).read_text(encoding="utf-8").startswith(start)
 
 
-def test_options_pick_runs_and_a_table(runs):
+def test_options_pick_runs_and_a_table(report, runs):
     store(runs, [record(name="a, b", settings=rate(0.3))])
     options = ("--task", "Copy,merge", "--backend", "NUMBA", "--recipe", "a, b", "--recipe", "DEFAULT")
     text = report(
@@ -54,23 +65,22 @@ def test_options_pick_runs_and_a_table(runs):
     assert text.count("###") == 1
 
 
-def test_a_damaged_record_is_named_and_blocks_publishing(runs, tmp_path):
+def test_a_damaged_record_is_named_and_blocks_publishing(report, refusal, runs, tmp_path):
     broken = next(runs.iterdir())
     broken.write_text("{")
     result = report(runs)
     assert broken.name in result.stderr
     assert "Damaged records that are not counted: 1." in result.stdout
-    with pytest.raises(InputError, match="must count every run"):
-        report(runs, "--publish", "out", "--no-models")
+    assert "must count every run" in refusal(runs, "--publish", "out", "--no-models")
     assert not (tmp_path / "out").exists()
 
 
-def test_plots_are_saved_in_each_format(runs, tmp_path):
+def test_plots_are_saved_in_each_format(report, runs, tmp_path):
     report(runs, "--plots", "figures", "--plot", "errors", "--plot-format", "SVG,pdf")
     assert files(tmp_path / "figures") == {"errors.svg", "errors.pdf"}
 
 
-def test_a_published_folder_gives_its_own_tables_again(tmp_path):
+def test_a_published_folder_gives_its_own_tables_again(report, tmp_path):
     runs = synthetic.store_reference(store(tmp_path / "runs", synthetic.runs(1, 3, task="access")), "access")
     synthetic.store_benchmarks(runs / "benchmarks.json", synthetic.timings())
     out = tmp_path / "results"
@@ -97,36 +107,33 @@ def test_a_published_folder_gives_its_own_tables_again(tmp_path):
     assert {name: (out / name).read_bytes() for name in files(out)} == before
 
 
-def test_publishing_needs_models_unless_told_otherwise(runs, tmp_path):
-    with pytest.raises(InputError, match="--no-models"):
-        report(runs, "--publish", "out", "--plot", "updates")
+def test_publishing_needs_models_unless_told_otherwise(report, refusal, runs, tmp_path):
+    assert "--no-models" in refusal(runs, "--publish", "out", "--plot", "updates")
     report(runs, "--publish", "out", "--plot", "updates", "--no-models", "--baseline", "default")
     assert {"runs.csv", "tables/baseline.tex"} <= files(tmp_path / "out")
     assert not (tmp_path / "out" / "models").exists()
 
 
-def test_only_a_model_file_is_published_as_a_model(tmp_path):
+def test_only_a_model_file_is_published_as_a_model(refusal, tmp_path):
     (tmp_path / "diary.txt").write_text("Not a model.")
     runs = store(tmp_path / "runs", [record(model="../diary.txt")])
-    with pytest.raises(InputError, match="not readable"):
-        report(runs, "--publish", tmp_path / "out")
+    assert "not readable" in refusal(runs, "--publish", tmp_path / "out")
 
 
-def test_a_task_file_named_in_a_record_is_never_run(tmp_path):
+def test_a_task_file_named_in_a_record_is_never_run(report, tmp_path):
     (tmp_path / "task.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     runs = store(tmp_path / "runs", [record(f"{tmp_path}/task.py:Task", model="model.safetensors")])
     assert "not installed" in report(runs, "--format", "html", "--plot", "errors", "--extrapolate").stdout
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_selection_never_replaces_the_file_that_it_came_from(runs, tmp_path):
+def test_a_selection_never_replaces_the_file_that_it_came_from(report, refusal, runs, tmp_path):
     report(runs, "--out", "kept/runs.csv")
-    with pytest.raises(InputError, match="would drop 7 of the runs"):
-        report("kept", "--task", "copy", "--out", "kept/runs.csv")
+    assert "would drop 7 of the runs" in refusal("kept", "--task", "copy", "--out", "kept/runs.csv")
     assert len(load_results(tmp_path / "kept").runs) == len(synthetic.study())
 
 
-def test_timings_alone_give_the_speed_table(tmp_path):
+def test_timings_alone_give_the_speed_table(report, tmp_path):
     (tmp_path / "speed.json").write_text(json.dumps(synthetic.timings()))
     assert "40 (40×)" in report(tmp_path).stdout
     assert "torch" not in report(tmp_path, "--backend", "numba", "--where", "memory_size=10").stdout
@@ -155,7 +162,6 @@ def test_timings_alone_give_the_speed_table(tmp_path):
         ("--format csv --table paper", "one row per run"),
     ],
 )
-def test_a_mistake_is_named_and_writes_nothing(runs, tmp_path, arguments, message):
-    with pytest.raises(InputError, match=message):
-        report(runs, *arguments.split())
+def test_a_mistake_is_named_and_writes_nothing(refusal, runs, tmp_path, arguments, message):
+    assert message in refusal(runs, *arguments.split())
     assert [path.name for path in tmp_path.iterdir()] == ["runs"]

@@ -149,9 +149,12 @@ def test_picking_runs_by_outcome_is_declared(tmp_path):
 def test_benchmark_json_and_speed_json_join_one_frame(tmp_path):
     synthetic.store_benchmarks(tmp_path / "0001.json", synthetic.timings())
     synthetic.store_benchmarks(tmp_path / "copy.json", synthetic.timings())
-    (tmp_path / "speed.json").write_text(json.dumps([synthetic.timing("theano", 10, 0.017)]))
+    (tmp_path / "speed.json").write_text(
+        json.dumps([synthetic.timing("theano", 10, 0.017, trained_seconds=0.02)])
+    )
     results = load_results(tmp_path)
-    assert len(results.speed) == 10
+    assert len(results.speed) == 11
+    assert list(results.speed.query("weights == 'trained'")["seconds"]) == [0.02]
     assert set(results.speed["backend_label"]) == {"numba", "theano", "torch:compile", "torch:eager"}
     assert results.runs.empty
     assert results.summary.empty
