@@ -64,7 +64,8 @@ def _pairs(
     pools: Sequence[Pool], baselines: set[int], by: Sequence[str], score: str
 ) -> tuple[list[tuple[int, int]], int]:
     """Each pool with its baseline, which comes first and pairs with itself, and how many have none."""
-    context = ["task", "protocol", "backend_label", *(name for name in by if "." not in name)]
+    apart_from_recipe = (name for name in by if "." not in name and name not in ("recipe", "method"))
+    context = ["task", "protocol", "backend_label", *apart_from_recipe]
     rivals: dict[tuple[str, ...], list[int]] = {}
     for place, pool in enumerate(pools):
         if not pd.isna(pool[score]):

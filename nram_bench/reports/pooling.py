@@ -157,7 +157,7 @@ def _recipe_labels(runs: pd.DataFrame) -> list[str]:
     for (task, name), namesakes in recipes.groupby(["task", "recipe_label"]):
         keys, marks = list(namesakes["recipe_key"]), [""]
         if len(keys) > 1:
-            settings = namesakes[settings_of(runs)].map(as_text)
+            settings = namesakes[settings_of(runs)].map(as_text).replace("", "none")
             differing = settings.loc[:, settings.nunique() > 1]
             marks = [
                 f" ({', '.join(f'{setting}={value}' for setting, value in recipe.items())})"
