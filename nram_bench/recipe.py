@@ -1,4 +1,4 @@
-"""A recipe: every setting of a run besides its task, backend and seed. The defaults are the general recipe."""
+"""A recipe: every setting of a run besides task, backend and seed. The defaults are the general recipe."""
 
 import hashlib
 import json

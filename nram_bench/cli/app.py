@@ -1,6 +1,7 @@
 """The `nram-bench` program."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -28,6 +29,8 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A legacy encoding may lack a sign that tables use.
     try:
         app(prog_name="nram-bench")
     except (InputError, OSError) as error:

@@ -11,6 +11,7 @@ from nram_bench.evaluation.validation import Validator
 from nram_bench.experiments.provenance import provenance
 from nram_bench.machine.model import Model
 from nram_bench.records import Record, Scores
+from nram_bench.registry import one_line
 from nram_bench.task import Task
 from nram_bench.training.attempts import Listener, Progress, train
 from nram_bench.training.setup import Setup
@@ -54,7 +55,7 @@ def execute(
     except OSError:
         raise
     except Exception as error:
-        reason = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        reason = one_line(error)
     record = make_record(task, setup, seed, key, progress, scores, reason)
     record.compile_seconds, record.test_seconds = compile_seconds, test_seconds
     return Result(record, None if reason else progress.best)

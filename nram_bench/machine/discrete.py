@@ -13,7 +13,7 @@ from nram_bench.machine.layout import Machine
 from nram_bench.machine.model import Model
 
 # Up to here, tabulating a stateless controller costs less than calling it at every step.
-_MOST_TABULATED_REGISTERS = 10
+_MOST_TABULATED_REGISTERS = 12
 
 
 class Outcome(NamedTuple):

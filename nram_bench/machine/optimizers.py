@@ -25,6 +25,8 @@ class Optimizer(ABC):
 
 @dataclass(frozen=True)
 class SGD(Optimizer):
+    """Plain gradient descent."""
+
     name = "sgd"
     learning_rate: float = 0.01
 
@@ -37,7 +39,7 @@ class SGD(Optimizer):
 
 @dataclass(frozen=True)
 class Adam(Optimizer):
-    """With bias correction, and ε added after the square root."""
+    """Adam, with bias correction, and ε added after the square root."""
 
     name = "adam"
     learning_rate: float = 0.001
