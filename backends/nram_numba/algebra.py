@@ -1,7 +1,7 @@
 """The few loops over rows that everything else is built from."""
 
 from nram_numba.compiling import inlined
-from nram_numba.lanes import BLOCK, Rows, repeated, shifted, stack, total, zeros
+from nram_numba.lanes import BLOCK, Lanes, Rows, repeated, shifted, stack, total, zeros
 
 _TALL = 8  # Enough independent sums to hide a multiply-add's latency on two units.
 
@@ -57,7 +57,7 @@ def multiply(
 
 
 @inlined
-def dot(a: Rows, b: Rows, width: int) -> Rows:
+def dot(a: Rows, b: Rows, width: int) -> Lanes:
     sums = zeros(a, BLOCK)
     for v in range(0, width, BLOCK):
         sums += stack(a + v, BLOCK) * stack(b + v, BLOCK)

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
@@ -13,6 +14,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing and raise nothing, so they need neither reference counts nor checks on division.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_NO_CACHE = "Numba has no folder that it can write to, so every process compiles. Set NUMBA_CACHE_DIR to one."
 
 
 def kernel(function: _Function) -> _Function:
@@ -32,8 +34,16 @@ def compile_entry(function: Any, variant: str, signature: tuple[Any, ...]) -> Ca
     that it calls. So the cached function is named after all of the package's sources.
     """
     named = FunctionType(function.__code__, function.__globals__)
-    named.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
-    return numba.njit(signature, cache=True, nogil=True, **_OPTIONS)(named)
+    # With Numba's version too, so that two environments on one checkout do not evict each other's code.
+    named.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}_{numba.__version__}"
+    entry = numba.njit(named, nogil=True, **_OPTIONS)
+    try:
+        entry.enable_caching()
+    except RuntimeError:
+        warnings.warn(_NO_CACHE, stacklevel=1)
+    entry.compile(signature)
+    entry.disable_compile()
+    return entry
 
 
 @functools.cache

@@ -175,8 +175,8 @@ def compiled(function: Any, dtype: np.dtype[Any]) -> Callable[..., None]:
         return types.Array(element, axes, "C", readonly=True)
 
     plan = numba.typeof(make_plan(Machine(1), None, 2, 2, False))
-    job = (plan, real[:, ::1], types.UniTuple(types.int64, 2), given(real, 1))
-    job += (given(types.int64, 2), given(types.int64, 1))
+    examples = (given(types.int64, 2), given(types.int64, 1))
+    job = (plan, real[:, ::1], types.UniTuple(types.int64, 2), given(real, 1), *examples)
     loss = types.Tuple((types.int64, types.boolean, types.float64))
     objective = (given(types.int64, 2), given(real, 3), loss, types.float64, types.float64)
     signatures = {

@@ -1,5 +1,6 @@
 """Elementary functions of lanes. NaN gives NaN in all of them."""
 
+# mypy: allow-untyped-decorators
 import math
 from typing import Any
 

@@ -24,11 +24,11 @@ def apply_gate(at: Record, gate: Record, tables: Array, work: Rows, frame: Rows)
     elif kind == WRITE:
         result[0] = 1
         _write(frame + gate.new_memory, frame + gate.memory, a, b, at.cells, width)
-    elif kind == ADD or kind == SUB:
+    elif kind in (ADD, SUB):
         _convolve(result, b, a, kind == ADD, at, work)
-    elif kind == LT or kind == LE or kind == EQ:
+    elif kind in (LT, LE, EQ):
         _compare(result, a, b, kind, modulus)
-    elif kind == MIN or kind == MAX:
+    elif kind in (MIN, MAX):
         _extreme(result, a, b, kind == MAX, modulus)
     else:
         clear(result, gate.width)
@@ -57,15 +57,15 @@ def gate_backward(at: Record, gate: Record, tables: Array, work: Rows, frame: Ro
     elif kind == WRITE:
         combine(d_b, width, a, d_memory, width, at.cells)
         _write_backward(d_a, d_memory, frame + gate.memory, a, b, at.cells, width)
-    elif kind == ADD or kind == SUB:
+    elif kind in (ADD, SUB):
         _convolve(d_a, b, d_result, kind == SUB, at, work)
         weights, operand = (a, d_result) if kind == ADD else (d_result, a)
         _convolve(d_b, weights, operand, False, at, work)
-    elif kind == LT or kind == LE or kind == EQ:
+    elif kind in (LT, LE, EQ):
         d_less, d_equal = d_result[int(kind != EQ)], d_result[int(kind != LT)]
         _compare_backward(d_a, b, d_less, d_equal, d_result[0], modulus)
         _compare_backward(d_b, a, d_result[0], d_equal, d_less, modulus)
-    elif kind == MIN or kind == MAX:
+    elif kind in (MIN, MAX):
         _extreme_backward(d_a, b, d_result, kind == MAX, modulus)
         _extreme_backward(d_b, a, d_result, kind == MAX, modulus)
     elif kind == UNARY:

@@ -8,6 +8,7 @@ and `rows + i` points further on. Assigning a stack to `rows[i]` fills the rows 
 LLVM splits the vectors on CPUs with narrower registers.
 """
 
+# mypy: allow-subclassing-any, allow-untyped-decorators
 import operator
 import platform
 from collections.abc import Callable
@@ -77,7 +78,8 @@ def _unstack(context: Any, builder: Any, value: Any, given: Any, wanted: LanesTy
     return cgutils.unpack_tuple(builder, value, given.height) * (wanted.height // given.height)
 
 
-def _tallest(*operands: Any) -> LanesType | None:
+def _tallest(*operands: Any) -> Any:
+    """The type of an elementwise result, or None if no operand is lanes."""
     stacks = [operand for operand in operands if isinstance(operand, LanesType)]
     return max(stacks, key=lambda stack: stack.height, default=None)
 
@@ -117,12 +119,11 @@ def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
-    result: Any = _tallest(a, b, then, otherwise)
-    return result(a, b, then, otherwise), _elementwise(emit)
+    return _tallest(a, b, then, otherwise)(a, b, then, otherwise), _elementwise(emit)
 
 
 def llvm_function(name: str) -> Any:
-    """One of LLVM's own functions of one number, such as "sqrt", for lanes."""
+    """One of LLVM's own functions of one number, such as "exp", for lanes."""
 
     def emit(builder: Any, row: Any) -> Any:
         full_name = f"llvm.{name}.v{LANES}{row.type.element.intrinsic_name}"
@@ -212,7 +213,7 @@ def _type_advance(context: Any) -> Any:
 
 @lower_builtin(operator.add, RowsType, types.Integer)
 def _advance(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return _address(context, builder, *values, signature.args[1])
+    return _address(context, builder, values[0], values[1], signature.args[1])
 
 
 @type_callable(operator.getitem)
@@ -227,12 +228,14 @@ def _type_get(context: Any) -> Any:
 
 @lower_builtin(operator.getitem, RowsType, types.Integer)
 def _get_row(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return _load(builder, _address(context, builder, *values, signature.args[1]), signature.return_type)
+    return _load(
+        builder, _address(context, builder, values[0], values[1], signature.args[1]), signature.return_type
+    )
 
 
 @lower_builtin(operator.getitem, RowsType, types.BaseTuple)
 def _get_number(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(_lane_address(context, builder, *values, signature.args[1]))
+    return builder.load(_lane_address(context, builder, values[0], values[1], signature.args[1]))
 
 
 @type_callable(operator.setitem)
@@ -273,7 +276,7 @@ def shifted(typing: Any, rows: Any, numbers: Any) -> Any:
     """A pointer that is further on by single numbers rather than by rows."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _address(context, builder, *values, numbers, 1)
+        return _address(context, builder, values[0], values[1], numbers, 1)
 
     return rows(rows, numbers), generate
 

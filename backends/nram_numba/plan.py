@@ -48,7 +48,7 @@ _LAYOUT = _fields(
     # Sizes. `width` is M padded to whole blocks, and `stride` leads from one frame to the next.
     *("modulus", "width", "register_count", "cells", "wire_count", "source_count", "narrow_count"),
     *("logit_count", "carry_size", "gradient_rows", "frame_rows", "stride"),
-    # Offsets in a frame. `written` is the memory after the last write, and `scales` holds 1 / each slot's sum.
+    # Offsets in a frame. `written` is the memory after the last write, and `scales` is 1 / each slot's sum.
     *("sources", "registers", "memory", "written", "wires", "mixing", "logits", "scales"),
     *("right", "stop", "d_halt"),
     # Offsets in the workspace. `d_slots` is the gradient of the registers, then the cells, after a step.
