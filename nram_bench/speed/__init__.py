@@ -1,0 +1,1 @@
+"""Timing: the workloads and checked operations that `nram-bench speed` and the benchmarks share."""

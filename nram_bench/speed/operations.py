@@ -1,0 +1,204 @@
+"""The operations that are timed, each with its check against the float64 reference."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nram_bench.backend import Backend, Gradient
+from nram_bench.errors import unknown_name
+from nram_bench.machine.arrays import Array, State
+from nram_bench.machine.optimizers import Optimizer
+from nram_bench.registry import Registry
+from nram_bench.speed.workloads import Job, Workload, start_training
+
+# These catch a result that is wrong. `nram-bench check` holds a backend to rounding error.
+TOLERANCE = 1e-3
+GRADIENT_TOLERANCE = 1e-2
+_DIRECTIONS = 3
+_NUDGE = 1e-7  # So small that it seldom crosses the corner of a ReLU.
+
+
+class WrongResultError(ArithmeticError):
+    """A timed result disagrees with the reference, so its time means nothing."""
+
+
+class Timed(NamedTuple):
+    run: Callable[[], Any]
+    check: Callable[[Any], None]  # Takes the latest result of `run`, and raises WrongResultError.
+
+
+def operation_name(name: str) -> str:
+    """The proper spelling of an operation, such as "gradient" or "gate:add"."""
+    kind, _, gate = name.strip().lower().partition(":")
+    if kind == "gate" and gate:
+        return f"gate:{Registry().gate(gate).name}"
+    if gate or kind not in _OPERATIONS:
+        raise unknown_name("operation", name, [*_OPERATIONS, "gate:NAME"])
+    return kind
+
+
+def prepare(operation: str, workload: Workload, backend: Backend) -> Timed:
+    """Nothing runs on the backend or the reference until it is asked for."""
+    kind, _, gate = operation_name(operation).partition(":")
+    return _gate(gate, workload, backend) if gate else _OPERATIONS[kind](workload, backend)
+
+
+def labels(operation: str, workload: Workload, backend: Backend) -> dict[str, Any]:
+    return {
+        "operation": operation,
+        "backend": backend.name,
+        "mode": backend.mode,
+        **workload.labels(),
+        "threads": backend.threads,
+        "device": backend.device,
+        "dtype": backend.dtype.name,
+    }
+
+
+def require_close(
+    what: str, result: ArrayLike, right: ArrayLike, tolerance: float = TOLERANCE, least_scale: float = 0.0
+) -> None:
+    """The largest difference, relative to the largest right value. NaN fails."""
+    if np.shape(result) != np.shape(right):
+        raise WrongResultError(f"its {what} has shape {np.shape(result)}, not {np.shape(right)}")
+    difference = np.abs(np.subtract(result, right)).max(initial=0)
+    allowed = tolerance * np.abs(right).max(initial=least_scale)
+    if not difference <= allowed:
+        raise WrongResultError(
+            f"its {what} is {difference:.2g} off the reference's, with {allowed:.2g} allowed"
+        )
+
+
+def _reference() -> Backend:
+    return Registry().backend("numpy")
+
+
+def _against_reference(what: str, call: Callable[[Backend], Any], backend: Backend) -> Timed:
+    right = functools.cache(lambda: call(_reference()))
+
+    def check(result: Any) -> None:
+        for part, right_part in zip(result, right(), strict=True):
+            require_close(what, part, right_part)
+
+    return Timed(lambda: call(backend), check)
+
+
+def _soft(job: Job, rows: int, seed: int) -> Array:
+    """Random distributions: example × row × value."""
+    shares = np.random.RandomState(seed).dirichlet(np.ones(job.batch.modulus), (len(job.batch), rows))
+    return shares.astype(job.model.weights.dtype)
+
+
+def _gate(name: str, workload: Workload, backend: Backend) -> Timed:
+    job, gate = workload.job(backend), Registry().gate(name)
+    arguments = [_soft(job, 1, seed)[:, 0] for seed in range(gate.arity)]
+    memory = _soft(job, job.batch.modulus, gate.arity)
+    return _against_reference("result", lambda on: on.gate(gate, arguments, memory), backend)
+
+
+def _step(workload: Workload, backend: Backend) -> Timed:
+    job = workload.job(backend)
+    machine, controller = job.model.machine, job.model.controller
+    state = State(_soft(job, machine.registers, 0), _soft(job, job.batch.cells, 1))
+    carry = np.zeros((len(job.batch), controller.carry_size), backend.dtype)
+    logits = controller.forward(job.model.tensors(), state.registers[:, :, 0], carry)[0]
+    return _against_reference("state", lambda on: on.step(machine, state, logits), backend)
+
+
+def _forward(workload: Workload, backend: Backend) -> Timed:
+    job = workload.job(backend)
+    return _against_reference("output", lambda on: on.output(job.model, job.batch), backend)
+
+
+def _gradient(workload: Workload, backend: Backend) -> Timed:
+    job = workload.job(backend)
+
+    @functools.cache
+    def right() -> tuple[float, Array, list[float]]:
+        """The loss, some random directions, and the slope along each. Any error has a share in them."""
+        reference, weights = _reference(), job.model.weights.astype(np.float64)
+
+        def loss_at(nudge: Array | float) -> float:
+            return reference.loss(job.model.with_weights(weights + nudge), *job[1:])
+
+        directions = np.random.RandomState(0).standard_normal((_DIRECTIONS, len(weights)))
+        slopes = [(loss_at(nudge) - loss_at(-nudge)) / (2 * _NUDGE) for nudge in _NUDGE * directions]
+        return loss_at(0.0), directions, slopes
+
+    def check(result: Gradient) -> None:
+        loss, directions, slopes = right()
+        require_close("loss", result.loss, loss, least_scale=1)
+        if job.settings.activation_clip:  # A clipped gradient is no derivative, so the unclipped stands in.
+            result = backend.gradient(*job[:-1], dataclasses.replace(job.settings, activation_clip=0.0))
+        require_close(
+            "gradient", directions @ result.weights, slopes, GRADIENT_TOLERANCE, least_scale=TOLERANCE
+        )
+
+    return Timed(lambda: backend.gradient(*job), check)
+
+
+def _optimizer(workload: Workload, backend: Backend) -> Timed:
+    rule, weights = workload.setup(backend).rule, workload.job(backend).model.weights
+    gradient = np.random.RandomState(0).standard_normal(len(weights)).astype(backend.dtype)
+    own = backend.optimizer(rule)
+    states, right_states = [own.init(weights)], [rule.init(weights.astype(np.float64))]
+    calls = [0]
+
+    def run() -> Array:
+        updated, states[0] = own.update(weights, gradient, states[0])
+        calls[0] += 1
+        return updated
+
+    def check(result: Array) -> None:
+        for _ in range(calls[0]):
+            right, right_states[0] = rule.update(weights.astype(np.float64), gradient, right_states[0])
+        calls[0] = 0
+        require_close("change to the weights", result - weights, right - weights, GRADIENT_TOLERANCE)
+
+    return Timed(run, check)
+
+
+class _Shadow:
+    """Stands in for a backend in training, with the reference's loss and the plain optimizer."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self.dtype = backend, backend.dtype
+
+    def optimizer(self, rule: Optimizer) -> Optimizer:
+        return rule
+
+    def gradient(self, *job: Any) -> Gradient:
+        return dataclasses.replace(self._backend.gradient(*job), loss=_reference().loss(*job))
+
+
+def _update(workload: Workload, backend: Backend) -> Timed:
+    """From drawing the examples to the new weights. It trains on from random weights as it is timed."""
+    setup = workload.setup(backend)
+    trainer = start_training(setup)
+
+    @functools.cache
+    def check_first_update() -> None:
+        # Rounding sets two runs apart in time, so only their first updates can be compared.
+        own, shadow = (
+            start_training(setup),
+            dataclasses.replace(setup, backend=cast(Backend, _Shadow(backend))),
+        )
+        right, before = start_training(shadow), own.model.weights
+        require_close("loss", own.update(), right.update(), least_scale=1)
+        changes = own.model.weights - before, right.model.weights - before
+        require_close("change to the weights", *changes, GRADIENT_TOLERANCE)
+
+    return Timed(trainer.update, lambda loss: check_first_update())
+
+
+_OPERATIONS = {
+    "step": _step,
+    "forward": _forward,
+    "gradient": _gradient,
+    "optimizer": _optimizer,
+    "update": _update,
+}
