@@ -3,6 +3,7 @@
 from nram_bench.errors import InputError
 
 MEMORY_SIZE = 100_000
+SEARCH_MEMORY_SIZE = 254  # The search keeps a value in one byte.
 REGISTERS = 64
 GATES = 128
 STEPS = 1_000_000

@@ -107,6 +107,11 @@ class BudgetSettings(_Section):
 
 class SearchSettings(_Section):
     candidates: Count = 0
+    start: Cells = 4
+    steps: tuple[Steps, Steps] = (1, 2)
+    temperature: Share = 0.01
+    size_penalty: Share = 0.002
+    passing_credit: Decay = 0.5
 
 
 class Recipe(_Section):
@@ -124,9 +129,7 @@ class Recipe(_Section):
     @property
     def method(self) -> str:
         """What a table must call this recipe's row."""
-        if not self.search.candidates:
-            return "gradient"
-        return "gradient+search" if self.budget.updates else "search"
+        return "search" if self.search.candidates else "gradient"
 
     def settings(self) -> dict[str, Any]:
         """The whole recipe as plain JSON values."""

@@ -70,7 +70,7 @@ class Record(Scores):
     seed: int
     recipe: dict[str, Any]  # Plain values, so that a record outlives changes to the recipe's schema.
     recipe_key: str
-    method: str  # "gradient", "search", "gradient+search", or "external" for a model trained elsewhere.
+    method: str  # "gradient", "search", or "external" for a model trained elsewhere.
     status: Literal["finished", "failed"]
     reason: str | None = None
     attempts: int = 0

@@ -13,7 +13,7 @@ from nram_bench.machine.model import Model
 from nram_bench.records import Record, Scores
 from nram_bench.registry import one_line
 from nram_bench.task import Task
-from nram_bench.training.attempts import Listener, Progress, train
+from nram_bench.training.attempts import Listener, Progress, prepare, train
 from nram_bench.training.setup import Setup
 
 
@@ -44,7 +44,7 @@ def execute(
     try:
         with threadpool_limits(backend.threads):
             started = time.perf_counter()
-            backend.prepare(setup.blank, training=setup.recipe.budget.updates > 0)
+            prepare(setup)
             compile_seconds = time.perf_counter() - started
             validator = Validator(task, backend, setup.recipe.validation, setup.step_limit, seed)
             train(setup, validator, seed, progress, on_validation, on_attempt)

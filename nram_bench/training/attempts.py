@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from nram_bench.machine.model import Model
 from nram_bench.records import Attempt
 from nram_bench.training.setup import Setup
 from nram_bench.training.update import Trainer
+
+if TYPE_CHECKING:
+    from nram_bench.training.search.searcher import Searcher
 
 # A smaller fall in the error is the noise of a few validation examples.
 _LEAST_PROGRESS = 0.03
@@ -64,6 +67,19 @@ def train(
             on_attempt(progress)
 
 
+def prepare(setup: Setup) -> None:
+    """Compile what training needs, so that it can be timed apart."""
+    setup.backend.prepare(setup.blank, training=not setup.recipe.search.candidates)
+    if setup.recipe.search.candidates:
+        _searcher(setup, np.random.RandomState(0)).round(1)
+
+
+def _searcher(setup: Setup, rng: np.random.RandomState) -> "Searcher":
+    from nram_bench.training.search.searcher import Searcher  # It brings in Numba, which is slow to load.
+
+    return Searcher(setup, rng)
+
+
 def _finished(setup: Setup, progress: Progress) -> bool:
     budget = setup.recipe.budget
     return (
@@ -85,14 +101,14 @@ class _Attempt:
         log = self._log
         started, cpu_started = time.perf_counter(), time.process_time()
         try:
-            trainer = Trainer(self._setup, rng)
-            stuck = self._descend(trainer)
+            stuck = self._search(rng) if self._setup.recipe.search.candidates else self._descend(rng)
             log.outcome = "target" if not any(log.validation) else "stuck" if stuck else "budget"
         finally:
             log.seconds, log.cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
 
-    def _descend(self, trainer: Trainer) -> bool:
+    def _descend(self, rng: np.random.RandomState) -> bool:
         """Gradient descent. Returns whether it ended for lack of progress."""
+        trainer = Trainer(self._setup, rng)
         recipe, log, curriculum = self._setup.recipe, self._log, trainer.curriculum
         budget = recipe.budget
         allowed = min(budget.attempt_updates or budget.updates, budget.updates - self._progress.updates)
@@ -118,6 +134,20 @@ class _Attempt:
                 lowest_level_error, last_progress = math.inf, log.updates
             if 0 < budget.patience <= log.updates - last_progress:
                 return True
+        return False
+
+    def _search(self, rng: np.random.RandomState) -> bool:
+        """Simulated annealing, which never gives up before its budget."""
+        searcher, log = _searcher(self._setup, rng), self._log
+        allowed = self._setup.recipe.search.candidates
+        while log.candidates < allowed:
+            was_last_stage = searcher.on_last_stage
+            error = searcher.round(allowed - log.candidates)
+            log.candidates, log.examples = searcher.candidates, searcher.examples
+            if (was_last_stage and error == 0) or log.candidates == allowed:
+                errors = self._consider(searcher.model, error, searcher.level)
+                if not any(errors):
+                    break
         return False
 
     def _consider(self, model: Model, loss: float, level: int) -> list[float]:

@@ -20,6 +20,7 @@ class Sampler:
     sizes: range
     step_limit: StepLimit
     cells: Callable[[int], int]
+    filled_registers: int
     fixed_modulus: int | None
     draw: Callable[[np.random.RandomState, int, int, int], Batch]  # rng, size, count, memory size
 

@@ -16,6 +16,7 @@ from nram_bench.recipe import OptimizerSettings, Recipe
 from nram_bench.registry import Registry
 from nram_bench.task import Task
 from nram_bench.training.examples import Curriculum, Sampler
+from nram_bench.training.search.stages import require_searchable
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,18 @@ def set_up(task: Task, backend: Backend, recipe: Recipe, registry: Registry) -> 
     limits.require_room("This controller", 64 * count)
     blank = Model(machine, controller, np.zeros(count, backend.dtype), task.name, step_limit)
     sampler = Sampler(
-        task.train_sizes, StepLimit(*task.step_limit), task.cells, task.fixed_modulus, task.batch
+        task.train_sizes,
+        StepLimit(*task.step_limit),
+        task.cells,
+        task.filled_registers,
+        task.fixed_modulus,
+        task.batch,
     )
     setup = Setup(recipe, backend, sampler, blank, step_limit, _rule(recipe.optimizer, registry))
+    if recipe.search.candidates:
+        require_searchable(recipe, sampler, blank)
+    elif not recipe.budget.updates:
+        raise InputError("budget.updates must be at least 1, unless search.candidates is set.")
     _require_fit(setup)
     return setup
 
@@ -61,10 +71,6 @@ def _require_features(backend: Backend, recipe: Recipe, machine: Machine) -> Non
         raise InputError(
             f"Backend {backend.name!r} does not support {' or '.join(missing)}, which recipe {recipe.name!r} "
             "needs. Turn that off, or use another backend."
-        )
-    if not recipe.budget.updates and not (recipe.search.candidates and recipe.budget.attempts):
-        raise InputError(
-            "budget.updates must be at least 1, unless search.candidates and budget.attempts are set."
         )
 
 

@@ -1,0 +1,109 @@
+"""One round of simulated annealing on fixed examples."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from nram_bench.machine.arrays import Array
+from nram_bench.training.search.byte_lanes import LANES
+from nram_bench.training.search.execution import Blocks, Workspace, run_block, workspace_for
+from nram_bench.training.search.genes import Nodes, find_live, inlined
+from nram_bench.training.search.mutation import below, mutate
+
+# A candidate is dropped early once it trails by this much, about the noise of one block's error.
+_BLOCK_NOISE = 0.04
+
+
+class Climate(NamedTuple):
+    """The cost of a program is its error, plus `size_penalty` for each live node."""
+
+    temperature: float
+    size_penalty: float
+    passing_credit: float  # The share of a cell's credit that it earns by being right after any write.
+    shrink: bool  # Accept only programs that make no error, to find a smaller one.
+
+
+class Round(NamedTuple):
+    error: float
+    candidates: int
+
+
+@inlined
+def _block_error(blocks: Blocks, block: int, space: Workspace, passing_credit: float) -> float:
+    whole = wrong = never_right = 0
+    for lane in range(LANES):
+        worth, scored = blocks.worth[block, lane], blocks.scored[block, lane]
+        whole += worth * scored
+        wrong += worth * (scored - space.credit[0, lane])
+        never_right += worth * (scored - space.credit[1, lane])
+    return ((1 - passing_credit) * wrong + passing_credit * never_right) / whole
+
+
+def _compile(sources: str) -> Callable[..., Any]:
+    # Numba's cache watches only this file, but its key includes the closure, and so the other files' hash.
+    def walk(
+        genes: Array,
+        nodes: Nodes,
+        blocks: Blocks,
+        space: Workspace,
+        state: Array,
+        climate: Climate,
+        candidates: int,
+    ) -> tuple[float, int]:
+        _ = sources
+        trial, flat = genes.copy(), genes.reshape(-1)
+        flat_trial = trial.reshape(-1)
+        is_live, trial_is_live = np.zeros(len(genes), np.bool_), np.zeros(len(genes), np.bool_)
+        live, trial_live = np.zeros(len(genes), np.int64), np.zeros(len(genes), np.int64)
+        errors, trial_errors = np.zeros(len(blocks.modulus)), np.zeros(len(blocks.modulus))
+        size = 0
+        for tried in range(candidates + 1):  # The first pass measures the program that came in.
+            for index in range(len(flat)):
+                flat_trial[index] = flat[index]
+            for index in range(len(is_live)):
+                trial_is_live[index] = is_live[index]
+            if tried:
+                mutate(trial, nodes, trial_is_live, live, size, state)
+            trial_size = find_live(trial, nodes, trial_is_live, trial_live)
+            luck = -climate.temperature * math.log((below(state, 2**30) + 1) / 2**30)
+            allowed = luck - climate.size_penalty * (trial_size - size) if tried else math.inf
+            if climate.shrink and tried:
+                if trial_size > size:
+                    continue
+                allowed = 0.0
+            behind = 0.0
+            for block in range(len(errors)):
+                run_block(trial, nodes, trial_live[:trial_size], blocks, block, space)
+                trial_errors[block] = _block_error(blocks, block, space, climate.passing_credit)
+                behind += trial_errors[block] - errors[block]
+                settled = climate.shrink or block == len(errors) - 1
+                if behind > allowed * (block + 1) + (0.0 if settled else _BLOCK_NOISE * math.sqrt(block + 1)):
+                    break
+            else:
+                for index in range(len(flat)):
+                    flat[index] = flat_trial[index]
+                size, is_live, trial_is_live = trial_size, trial_is_live, is_live
+                live, trial_live, errors, trial_errors = trial_live, live, trial_errors, errors
+                if errors.sum() == 0 and not climate.shrink:
+                    return 0.0, tried
+        return errors.mean(), candidates
+
+    return njit(cache=True, error_model="numpy")(walk)
+
+
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_walk = _compile(hashlib.sha256(_SOURCES).hexdigest())
+
+
+def anneal(
+    genes: Array, nodes: Nodes, blocks: Blocks, climate: Climate, candidates: int, rng: np.random.RandomState
+) -> Round:
+    """Edit `genes` in place. Unless it is shrinking, the round ends at the first program without an error."""
+    state = rng.randint(1, 2**63, size=1, dtype=np.uint64)
+    space = workspace_for(nodes, blocks)
+    return Round(*_walk(genes, nodes, blocks, space, state, climate, candidates))
