@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from nram_bench.errors import InputError
 from nram_bench.machine.arrays import Array
 from nram_bench.machine.controllers import LSTM, MLP, RNN, Controller, Shapes, Tensors
+from nram_torch.runtime import cpu_settings
 
 Weights = Mapping[str, Tensor]
 # From the weights, the inputs and the carry to the logits and the next carry.
@@ -46,17 +47,18 @@ class ModuleController(Controller):
         return np.ones(shape) if is_scale else super().initial_tensor(name, shape, rng)
 
     def forward(self, tensors: Tensors, inputs: Array, carry: Array) -> tuple[Array, Array, Any]:
-        with torch.no_grad():
+        with cpu_settings(torch.get_num_threads()), torch.no_grad():
             logits, after = self._on_arrays(tensors, inputs, carry)[1]
         return logits.detach().numpy(), after.detach().numpy(), (inputs, carry)
 
     def backward(
         self, tensors: Tensors, saved: Any, d_logits: Array, d_carry: Array, d_tensors: Tensors
     ) -> tuple[Array, Array]:
-        with torch.enable_grad():
+        with cpu_settings(torch.get_num_threads()), torch.enable_grad():
             leaves, outputs = self._on_arrays(tensors, *saved)
-        seeds = [torch.tensor(seed, dtype=outputs[0].dtype) for seed in (d_logits, d_carry)]
-        d_inputs, d_before, *d_weights = torch.autograd.grad(outputs, leaves, seeds, materialize_grads=True)
+            seeds = [torch.tensor(seed, dtype=outputs[0].dtype) for seed in (d_logits, d_carry)]
+            gradients = torch.autograd.grad(outputs, leaves, seeds, materialize_grads=True)
+        d_inputs, d_before, *d_weights = gradients
         for name, gradient in zip(tensors, d_weights, strict=True):
             d_tensors[name][...] += gradient.numpy()
         return d_inputs.numpy(), d_before.numpy()

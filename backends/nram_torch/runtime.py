@@ -12,12 +12,10 @@ def cpu_settings(threads: int) -> Iterator[None]:
     """Use this many threads and flush denormals to zero, then put both settings back."""
     threads_before = torch.get_num_threads()
     flushed_before = sys.float_info.min / 2 == 0  # PyTorch can set the flag, but not read it.
-    if threads != threads_before:
-        torch.set_num_threads(threads)
+    torch.set_num_threads(threads)  # Even if it seems unchanged: MKL keeps a count of its own.
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
         torch.set_flush_denormal(flushed_before)
-        if threads != threads_before:
-            torch.set_num_threads(threads_before)
+        torch.set_num_threads(threads_before)

@@ -1,9 +1,11 @@
 """What is particular to PyTorch. Its conformance is tested with every other backend's."""
 
+import re
 import sys
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from nram_bench.backend import Settings
 from nram_bench.errors import InputError
@@ -120,6 +122,14 @@ def test_threads_and_flushing_hold_inside_a_call_and_not_outside(torch, module_c
         backend.gradient(model, random_batch(), Loss())
         assert {settings() for _ in backend.run(model, random_batch())} == {before}
     assert seen == {(before[0] + 1, True)}
+
+
+def test_one_thread_means_one_for_mkl_too_under_an_outer_limit(torch):
+    from nram_torch.runtime import cpu_settings
+
+    with cpu_settings(2), threadpool_limits(1), cpu_settings(1):
+        counts = re.findall(r"get_(?:num|max)_threads\(\) : (\d+)", torch.__config__.parallel_info())
+    assert set(counts) == {"1"}
 
 
 def test_the_module_trains_inside_a_larger_model(torch):
