@@ -157,7 +157,7 @@ def _checked_task(found: Any) -> Task:
     if not _is_kind(found, "task"):
         raise InputError(f"{found!r} is not a task. Give a name, file.py:Class or a Task.")
     try:
-        task: Task = found() if inspect.isclass(found) else found
+        task: Task = found if isinstance(found, Task) else found()
     except Exception as error:
         raise BrokenPluginError(f"The task {found.__name__} cannot be created: {one_line(error)}") from error
     for attribute, kind in (("name", str), ("train_sizes", range), ("step_limit", tuple)):

@@ -87,10 +87,10 @@ def _logistic(x: Array) -> Array:
 
 def stop_probabilities(halt_logits: Array) -> Array:
     """For one example, given a logit for each step up to its limit."""
-    stops, still_running = [], 1.0
+    stops, still_running = [], np.ones(())
     for logit in halt_logits[:-1]:
         stops.append(still_running * _logistic(logit))
-        still_running *= _logistic(-logit)
+        still_running = still_running * _logistic(-logit)
     return np.array([*stops, still_running])
 
 

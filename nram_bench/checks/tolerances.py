@@ -19,7 +19,7 @@ def depth(machine: Machine, steps: int = 1) -> int:
 
 def rounding(dtype: DTypeLike, stages: int = 1) -> float:
     """Each stage rounds independently, so the errors add up as a random walk does."""
-    return _EPSILONS_PER_STAGE * float(np.finfo(np.dtype(dtype)).eps) * math.sqrt(stages)
+    return _EPSILONS_PER_STAGE * float(np.spacing(np.ones((), dtype))) * math.sqrt(stages)
 
 
 def backward_rounding(dtype: DTypeLike, stages: int) -> float:

@@ -54,7 +54,8 @@ def score(
         raise InputError(f"The model names no task, so give one. Known: {', '.join(registry.names('task'))}.")
     record = _scored(model, registry.task(task), registry.backend(backend), name or METHOD, extrapolate)
     if folder:
-        path = folder / METHOD / f"{METHOD}-{record.key}.json"
+        # Two names, so that scoring again without extrapolation does not replace the fuller record.
+        path = folder / METHOD / f"{'extrapolated' if extrapolate else 'scored'}-{record.key}.json"
         record.model = path.with_suffix(".safetensors").name
         write_atomically(path.with_name(record.model), model_to_bytes(model))
         write_atomically(path, record.model_dump_json().encode() + b"\n")

@@ -1,3 +1,4 @@
+import csv
 import dataclasses
 import json
 import re
@@ -50,6 +51,13 @@ def test_each_stored_model_is_one_row_of_a_report(cli):
     assert status == 0
     assert re.search(r"theirs.*external.*1 of 1", table)
     assert re.search(r"wrong.*external.*0 of 1", table)
+
+
+def test_scoring_again_keeps_the_extrapolation_that_was_stored(cli):
+    for options in (["--extrapolate"], []):
+        assert cli("score", save("access"), "--out", "runs", *options)[0] == 0
+    (row,) = csv.DictReader(cli("report", "runs", "--format", "csv")[1].splitlines())
+    assert "50=0" in row["fuzzy_errors"]
 
 
 def test_bad_input_is_refused_and_nothing_is_stored(cli):
