@@ -39,8 +39,7 @@ def test_gradient(measure, headline, backend, size, trained):
     measure("gradient", headline(size, trained=trained), backend)
 
 
-@short
-@pytest.mark.parametrize("size", [32, 64, 128])
+@pytest.mark.parametrize("size", [pytest.param(32, marks=short), pytest.param(64, marks=short), 128])
 def test_gradient_by_memory_size(measure, headline, backend, size):
     measure("gradient", headline(size, steps=STEPS_WHEN_SCALING), backend)
 

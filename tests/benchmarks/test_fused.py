@@ -13,12 +13,14 @@ from nram_bench.speed.workloads import Workload
 from nram_numba import NumbaBackend
 from nram_numba.lanes import LANES, rows_of, stack
 
-pytestmark = [pytest.mark.short, pytest.mark.benchmark(max_time=1)]
+pytestmark = pytest.mark.benchmark(max_time=1)
+short = pytest.mark.short
 
 PEAK_REPEATS = 200_000
 PEAK_HEIGHTS = (3, 6, 12)  # Too few sums wait on each other, and too many do not fit in the registers.
 
 
+@short
 @pytest.mark.parametrize("operation", ["gradient", "update"])
 @pytest.mark.parametrize("size", [10, 32])
 def test_update_over_its_gradient(measure, size, operation):
@@ -27,7 +29,7 @@ def test_update_over_its_gradient(measure, size, operation):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("size", [10, 32])
+@pytest.mark.parametrize("size", [pytest.param(10, marks=short), 32])
 def test_threads(measure, headline, size, threads):
     group = f"threads: M = T = {size}, batch 256"
     measure("gradient", headline(size, batch=256), NumbaBackend(threads=threads), group=group)
@@ -69,7 +71,7 @@ def multiply_adds(model, batch):
     return 3 * (controller + mixtures + gates) * int(batch.steps.sum())
 
 
-@pytest.mark.parametrize("size", [10, 32, 128])
+@pytest.mark.parametrize("size", [pytest.param(10, marks=short), pytest.param(32, marks=short), 128])
 def test_share_of_the_peak(measure, benchmark, headline, peak, request, size):
     workload, backend = headline(size, steps=min(size, 32)), NumbaBackend()
     measure("gradient", workload, backend, group="share of the multiply-add peak")
