@@ -128,7 +128,7 @@ def write_atomically(path: Path, content: bytes) -> None:
     except OSError as error:
         raise OSError(
             error.errno,
-            f"Cannot write {path}: {error.strerror}. Finished runs are kept: mend that and run this again.",
+            f"Cannot write {path}: {error.strerror}. Nothing stored is lost: mend that and run this again.",
         ) from error
     finally:
         with contextlib.suppress(OSError):

@@ -75,13 +75,15 @@ class Bars(Lines):
 
     def start(self, run: Run) -> None:
         if len(self._bars) < _MOST_BARS:
-            budget = run.cell.setup.recipe.budget.updates
-            self._bars[run.key] = self._progress.add_task(_printable(str(run)), total=budget or None)
+            budget = run.cell.setup.recipe.budget
+            total = budget.attempts if _is_search(run) else budget.updates
+            self._bars[run.key] = self._progress.add_task(_printable(str(run)), total=total or None)
 
     def advance(self, run: Run, attempts: int, updates: int) -> None:
         if run.key in self._bars:
             description = _printable(f"{run}, attempt {attempts}")
-            self._progress.update(self._bars[run.key], completed=updates, description=description)
+            done = attempts if _is_search(run) else updates
+            self._progress.update(self._bars[run.key], completed=done, description=description)
 
     def finish(self, run: Run, record: Record) -> None:
         if run.key in self._bars:
@@ -101,11 +103,16 @@ def visible_watcher() -> Watcher:
     return Bars(console) if console.is_interactive or console.is_jupyter else Lines()
 
 
+def _is_search(run: Run) -> bool:
+    return run.cell.setup.recipe.method == "search"
+
+
 def _outcome(record: Record) -> str:
     if record.status == "failed":
         return f"failed. {record.reason}"
     passed = [score for score in ("fit", "solved", "robust") if getattr(record, score)]
-    return f"{', '.join(passed) or 'no score passed'} ({record.updates:,} updates, {record.seconds:.1f} s)"
+    spent = f"{record.candidates:,} candidates" if record.candidates else f"{record.updates:,} updates"
+    return f"{', '.join(passed) or 'no score passed'} ({spent}, {record.seconds:.1f} s)"
 
 
 def _printable(text: str) -> str:

@@ -1,26 +1,16 @@
+import functools
 import json
-import sys
 from pathlib import Path
 
 import pytest
-
-from nram_bench.cli.app import main
 
 TINY = Path(__file__).parents[1] / "experiments" / "tiny.py"
 RECIPE = ("--recipe", str(TINY.with_suffix(".toml")))
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["nram-bench", "run", *arguments])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return run
+def run(cli):
+    return functools.partial(cli, "run")
 
 
 def records(folder="runs"):
@@ -28,15 +18,14 @@ def records(folder="runs"):
 
 
 def test_the_table_goes_to_standard_output_and_progress_to_standard_error(run):
-    status, table, progress = run("--task", "Access", "--seeds", "4", "--updates", "3", "--dtype", "float64")
+    status, table, progress = run("--task", "Access", "--seeds", "4", "--updates", "3")
     (record,) = records()
     assert (status, record["task"], record["seed"], record["updates"]) == (0, "access", 4, 3)
-    assert record["provenance"]["dtype"] == "float64"
     assert "access" in table
     assert "0 of 1" in table
     assert progress.startswith("[1/1] access on numba, default, seed 4: ")
 
-    again = run("--task", "access", "--seed", "4", "--set", "updates=3", "--dtype", "FLOAT64")
+    again = run("--task", "access", "--seed", "4", "--set", "updates=3", "--dtype", "FLOAT32")
     assert again == (0, table, "1 of 1 runs are stored already.\n")
 
 
@@ -69,6 +58,7 @@ def test_a_terminal_gets_bars_in_which_names_stay_text(run, monkeypatch):
         (("--task", "copy", "--backend", "nmba"), "Did you mean 'numba'?"),
         (("--task", "copy", "--device", "cuda"), "has no device 'cuda'"),
         (("--task", "copy", "--threads", "0"), "number of threads"),
+        (("--task", "copy", "--dtype", "int8"), "has no dtype 'int8'"),
         (("--task", "copy", "--seeds", "9-0"), "Write 0-9."),
         (("--task", "copy", "--set", "l2=nan"), "loss.l2 must be a finite number"),
     ],

@@ -232,7 +232,7 @@ def test_an_object_that_cannot_travel_is_refused_before_any_run(sweeps):
         ({"backend": ["numba", "numpy"]}, "'numpy' is forward only"),
         ({"backend": 3}, "3 is not a backend"),
         (
-            {"task": ["copy", "access"], "overrides": "steps=2,2"},
+            {"task": ["copy", "access"], "overrides": "machine.steps=2,2"},
             "Task 'access', recipe 'default': machine.steps",
         ),
         ({"overrides": "gates=read,wirte"}, "Unknown gate 'wirte'"),

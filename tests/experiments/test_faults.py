@@ -168,7 +168,7 @@ def test_a_full_disk_stops_the_sweep_and_harms_nothing(sweeps, uninterrupted, mo
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
-        with pytest.raises(OSError, match=r"Cannot write .*No space left on device\. Finished runs are kept"):
+        with pytest.raises(OSError, match=r"Cannot write .*No space left on device\. Nothing stored is lost"):
             sweeps.run(seeds="0-2")
     assert sweeps.stored() == uninterrupted[:1]
     assert not sweeps.files("partial")

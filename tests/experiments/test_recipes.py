@@ -32,7 +32,13 @@ def test_a_file_is_named_by_its_stem_unless_it_names_itself(tmp_path):
 
 
 def test_a_recipe_survives_toml(tmp_path):
-    overrides = ['name=a "b"', "gates=EQ-ZERO,read", "steps=1,2", "options.betas=[0.5, 0.6]", "l2=1e-9"]
+    overrides = [
+        'name=a "b"',
+        "gates=EQ-ZERO,read",
+        "machine.steps=1,2",
+        "options.betas=[0.5, 0.6]",
+        "l2=1e-9",
+    ]
     for recipe in (Recipe(), find_recipe("paper", None, overrides)):
         (tmp_path / "recipe.toml").write_text(recipe_to_toml(recipe))
         assert find_recipe(tmp_path / "recipe.toml") == recipe
@@ -43,6 +49,7 @@ def test_a_recipe_survives_toml(tmp_path):
     ("content", "message"),
     [
         (None, " cannot be read: No such file"),
+        (b"\r\n", " is empty"),
         (b"[machine\n", " is not valid TOML"),
         (b"a = " + b"[" * 5000, " is not valid TOML"),
         ("name = 'x'".encode("utf-16"), " is not UTF-8 text"),
