@@ -1,6 +1,9 @@
 """One backend in a process of its own, so that its start-up, memory and settings are its alone."""
 
 import multiprocessing
+import os
+import signal
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, wait
@@ -104,13 +107,22 @@ def _call(method: Callable[..., _Result], *arguments: Any) -> _Result:
     return method(_session, *arguments)
 
 
-def _process_id() -> int:
-    return psutil.Process().pid
+def _end_with_parent() -> None:
+    """Ctrl-C ends a worker without a traceback, and a parent that is killed leaves none behind."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+
+    def watch() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 class Worker:
     def __init__(self) -> None:
-        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _end_with_parent)
 
     def call(self, method: Callable[..., _Result], *arguments: Any) -> _Result:
         """Call a method of the worker's session."""
@@ -118,7 +130,7 @@ class Worker:
 
     def call_watching_memory(self, method: Callable[..., _Result], *arguments: Any) -> tuple[_Result, int]:
         """With the most resident bytes seen meanwhile. Watching disturbs it, so never time such a call."""
-        process = psutil.Process(self._pool.submit(_process_id).result())
+        process = psutil.Process(self._pool.submit(os.getpid).result())
         future, peak = self._pool.submit(_call, method, *arguments), 0
         while not wait([future], _MEMORY_SAMPLE_SECONDS).done:
             peak = max(peak, process.memory_info().rss)

@@ -34,6 +34,8 @@ def label(benchmark, operation, backend, mode, **known):
     unknown = dict.fromkeys(["memory_size", "steps", "batch", "controller", "weights"])
     benchmark.group = operation
     benchmark.extra_info.update(unknown, operation=operation, backend=backend, mode=mode, threads=1, **known)
+    if backend == "numba":
+        benchmark.extra_info.update(device="cpu", dtype="float32")
 
 
 def label_reference(benchmark, operation, task, backend="discrete", mode=None, **known):
