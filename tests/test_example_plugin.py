@@ -59,7 +59,7 @@ def test_its_parts_pass_the_checks(program):
     parts = "--task square --gate mul --controller lookup --optimizer rmsprop"
     assert re.search(r"square +ok +ok +ok +ok +ok", program("check", *parts.split()))
     for case in ("gates/mul", "gradients/lookup"):
-        assert "cases passed" in program("check", "--backend", "numba", "--dtype", "float32", "--case", case)
+        assert "passed." in program("check", "--backend", "numba", "--dtype", "float32", "--case", case)
 
 
 def test_its_task_is_learned_with_all_of_its_parts_and_reported(program, tmp_path):

@@ -39,7 +39,8 @@ def command(
         lambda subject: print(f"Checking {subject}", file=sys.stderr),
     )
     failures = [f"FAIL {failure}" for failure in survey.failures]
-    verdict = f"{len(failures):,} failed." if failures else f"All {survey.cases:,} cases passed."
+    passed = "The case passed." if survey.cases == 1 else f"All {survey.cases:,} cases passed."
+    verdict = f"{len(failures):,} failed." if failures else passed
     print(*survey.tables(), *survey.not_installed, *failures, verdict, sep="\n\n")
     if failures:
         raise typer.Exit(1)
