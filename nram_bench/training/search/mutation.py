@@ -30,7 +30,7 @@ def below(state: Array, bound: int) -> int:
 
 @kernel
 def _grow(genes: Array, nodes: Nodes, is_live: Array, state: Array, wired: int, old: int, depth: int) -> int:
-    """A new source for node `wired`: a live one, or an unused one that is wired afresh, perhaps over `old`."""
+    """A new source for node `wired`: a live one, or an unused one wired afresh, perhaps over `old`."""
     reach = len(nodes.operations) if wired < nodes.registers else wired
     if depth == 0 or below(state, 100) < _REUSE_LIVE_SOURCE:
         for _ in range(40):
