@@ -23,7 +23,7 @@ def test_the_kernel_runs_random_programs_as_the_interpreter_runs_their_models(mo
     operations, halted = set(), 0
     for _ in range(150):
         for _ in range(5):
-            mutate(genes, nodes, is_live, live, g.find_live(genes, nodes, is_live, live), state)
+            mutate(genes, nodes, is_live, live[: g.find_live(genes, nodes, is_live, live)], state)
         count = g.find_live(genes, nodes, is_live, live)
         batch = Batch(rng.randint(modulus, size=(64, modulus)), None, rng.randint(1, 7, 64))
         outcome = run_discrete(g.as_model(genes, blank), batch)

@@ -13,10 +13,11 @@ from nram_bench.machine.arrays import Array
 from nram_bench.training.search.byte_lanes import LANES
 from nram_bench.training.search.execution import Blocks, Workspace, run_block, workspace_for
 from nram_bench.training.search.genes import Nodes, find_live, inlined
-from nram_bench.training.search.mutation import below, mutate
+from nram_bench.training.search.mutation import below, mutate, relocate
 
 # A candidate is dropped early once it trails by this much, about the noise of one block's error.
 _BLOCK_NOISE = 0.04
+_RELOCATE_EVERY = 32
 
 
 class Climate(NamedTuple):
@@ -63,12 +64,15 @@ def _compile(sources: str) -> Callable[..., Any]:
         errors, trial_errors = np.zeros(len(blocks.modulus)), np.zeros(len(blocks.modulus))
         size = 0
         for tried in range(candidates + 1):  # The first pass measures the program that came in.
+            if tried % _RELOCATE_EVERY == 1:
+                relocate(genes, nodes, is_live, live[:size], state)
+                find_live(genes, nodes, is_live, live)
             for index in range(len(flat)):
                 flat_trial[index] = flat[index]
             for index in range(len(is_live)):
                 trial_is_live[index] = is_live[index]
             if tried:
-                mutate(trial, nodes, trial_is_live, live, size, state)
+                mutate(trial, nodes, trial_is_live, live[:size], state)
             trial_size = find_live(trial, nodes, trial_is_live, trial_live)
             luck = -climate.temperature * math.log((below(state, 2**30) + 1) / 2**30)
             allowed = luck - climate.size_penalty * (trial_size - size) if tried else math.inf

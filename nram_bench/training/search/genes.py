@@ -35,13 +35,14 @@ class Nodes(NamedTuple):
 
     operations: Array
     arities: Array
+    constants: Array  # Their positions.
     registers: int
 
 
 def nodes_of(machine: Machine) -> Nodes:
     operations = [REGISTER] * machine.registers + [BUILT_IN_GATES.index(gate) for gate in machine.gates]
     arities = [1] * machine.registers + [gate.arity for gate in machine.gates]
-    return Nodes(np.array(operations), np.array(arities), machine.registers)
+    return Nodes(np.array(operations), np.array(arities), np.flatnonzero(np.equal(arities, 0)), machine.registers)
 
 
 def empty_program(machine: Machine) -> Array:
