@@ -32,7 +32,7 @@ def paper_table(runs: pd.DataFrame, pools: Sequence[Pool], by: Sequence[str]) ->
             percent(_errors(run, "fuzzy").get(LARGEST_SIZE)) for run in chosen
         ],
         "discrete error": [percent(run.get("solved_error")) for run in chosen],
-        "solved": [rate(pool["solved"], pool["runs"]) for pool in pools],
+        **{score: [rate(pool[score], pool["runs"]) for pool in pools] for score in ("solved", "robust")},
         "budget": [budget_cell(pool) for pool in pools],
         "seconds of one core per solution": cost_cells(pools, "cpu_seconds", "solved"),
     }

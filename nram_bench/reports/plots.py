@@ -91,7 +91,9 @@ def _style() -> Iterator[None]:
 
 
 def _curves(report: Report) -> Figure | None:
-    curves = [(run, points) for run in featured(report.results.runs) if (points := thinned_curve(run))]
+    runs = report.results.runs
+    descents = runs[runs["updates"] > 0]  # A search has no updates to plot against.
+    curves = [(run, points) for run in featured(descents) if (points := thinned_curve(run))]
     if not curves:
         return None
     error_style: dict[str, Any] = {"color": _COLOURS[0]}

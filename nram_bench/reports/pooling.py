@@ -112,15 +112,20 @@ def names_of(run: Any) -> list[str]:
 
 
 def featured(runs: pd.DataFrame) -> list[Any]:
-    """For each task, the run whose model is published: from the default recipe if that was run."""
+    """For each task, the run whose model is published: one validated as robust, then the default recipe's."""
     chosen = []
     for _, of_task in runs.groupby("task", sort=False):
         ranked = by_validation(of_task[of_task["protocol"] == of_task["protocol"].max()])
-        named = ranked[["recipe", "aliases"]].to_dict("records")
-        places = (place for place, run in enumerate(named) if "default" in names_of(run))
-        if named:
-            chosen.append(ranked.iloc[next(places, 0)])
+        needed = ranked.filter(["recipe", "aliases", "validation", "validation.robust"]).to_dict("records")
+        ranks = [(not _validated_as_robust(run), "default" not in names_of(run)) for run in needed]
+        if ranks:
+            chosen.append(ranked.iloc[ranks.index(min(ranks))])
     return chosen
+
+
+def _validated_as_robust(run: Any) -> bool:
+    errors = unpack_validation(run["validation"])
+    return as_text(run.get("validation.robust")) == "true" and bool(errors) and not any(errors)
 
 
 def _preference(row: Row) -> tuple[Any, ...]:

@@ -17,6 +17,7 @@ Pool = Mapping[Any, Any]
 RATE_NOTE = "Rates are k of n runs, failed ones included, with a Wilson 95% interval."
 _MOST_REASONS = 3
 _EXTERNAL = "external"
+_STEPS = ("updates", "candidates")  # Each method takes one kind.
 
 
 class Budget(NamedTuple):
@@ -94,10 +95,10 @@ def row_keys(pools: Sequence[Pool], by: Sequence[str] = ()) -> dict[str, list[st
 
 
 def cost_cells(pools: Sequence[Pool], cost: str, score: str) -> list[Cell]:
-    """What a model from elsewhere cost is unknown, which is not zero."""
+    """What a model from elsewhere cost is unknown, and a search has no updates. Neither is a cost of zero."""
     return [
         MISSING
-        if pd.isna(pool[score]) or pool["method"] == _EXTERNAL
+        if pd.isna(pool[score]) or pool["method"] == _EXTERNAL or (cost in _STEPS and not pool[cost])
         else per_success(pool[cost], pool[score])
         for pool in pools
     ]

@@ -121,6 +121,12 @@ def test_the_default_recipe_stands_for_its_task_where_it_was_run(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("errors", "recipe"), [([0, 0, 0], "strict"), ([0, 0, 0.1], "default")])
+def test_a_run_validated_as_robust_stands_for_its_task_whatever_its_test_scores(tmp_path, errors, recipe):
+    strict = record(name="strict", solved=False, settings={"validation": {"robust": True}}, validation=errors)
+    assert [run["recipe"] for run in featured(load(tmp_path, [record(), strict]).runs)] == [recipe]
+
+
 @pytest.mark.parametrize(
     ("condition", "seeds"),
     [

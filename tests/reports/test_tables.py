@@ -48,14 +48,11 @@ def test_a_missing_cell_differs_from_a_zero(tmp_path):
 
 
 def test_cost_counts_search_and_is_unknown_for_a_model_from_elsewhere(tmp_path):
-    search = runs(1, 2, name="a", settings={"search": {"candidates": 9}}, candidates=700)
+    search = runs(1, 2, name="a", settings={"search": {"candidates": 9}}, candidates=700, updates=0)
     external = record(name="b", method="external", recipe={"name": "b"}, updates=0, seconds=0, history=[])
     first, second = rows_of(tmp_path, [*search, external], "cost")
-    assert (first["method"], first["search candidates"], first["examples"]) == (
-        "gradient+search",
-        "1,400",
-        "12,800",
-    )
+    assert (first["method"], first["search candidates"], first["examples"]) == ("search", "1,400", "12,800")
+    assert first["updates"] == "–"
     assert (second["method"], second["updates"], second["seconds"]) == ("external", "–", "–")
 
 
@@ -67,6 +64,7 @@ def test_the_papers_table_has_ten_tasks_and_the_errors_of_the_validated_model(tm
     rows = rows_of(tmp_path, [record("merge", validation=[0.1]), chosen, record("registers")], "paper")
     assert [row["task"] for row in rows][::3] == ["access", "reverse", "listk", "walkbst"]
     assert list(rows[8].values())[4:11] == ["1%", "weak", "hurts", "2%", "25%", "50%", "1 of 2 (9–91%)"]
+    assert rows[8]["robust"] == "1 of 2 (9–91%)"
     assert rows[8]["seconds of one core per solution"] == "2"
     assert rows[0]["discrete error"] == rows[0]["solved"] == "–"
 

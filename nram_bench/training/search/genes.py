@@ -22,8 +22,8 @@ REGISTER = -1
 # In the order of BUILT_IN_GATES.
 READ, ZERO, ONE, TWO, INC, ADD, SUB, DEC, LT, LE, EQ, MIN, MAX, WRITE, NEGATE, EQ_ZERO = range(16)
 
-# Leaves e⁻⁴⁰ on the other sources, so that fuzzy mode runs the same program.
-_SHARPNESS = 40.0
+# Fuzzy mode multiplies what the other sources keep at every step, so they must keep next to nothing.
+_SHARPNESS = 200.0
 
 # These allocate nothing, and counting references to their arrays would double their time.
 kernel: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(_nrt=False, error_model="numpy")
