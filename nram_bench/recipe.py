@@ -107,11 +107,11 @@ class BudgetSettings(_Section):
 
 class SearchSettings(_Section):
     candidates: Count = 0
-    start: Cells = 4
+    start: Cells = 6
     steps: tuple[Steps, Steps] = (1, 2)
-    temperature: Share = 0.01
-    size_penalty: Share = 0.002
-    passing_credit: Decay = 0.5
+    temperature: Share = 0.008
+    size_penalty: Share = 0.005
+    passing_credit: Decay = 0.25
 
 
 class Recipe(_Section):

@@ -7,7 +7,7 @@ from nram_bench.machine.gates import BUILT_IN_GATES
 from nram_bench.machine.model import weight_count
 from nram_bench.training.search import genes as g
 from nram_bench.training.search.execution import blocks_of, run_block, workspace_for
-from nram_bench.training.search.mutation import mutate
+from nram_bench.training.search.mutation import mutate, relocate
 
 
 def test_operation_codes_follow_the_gate_list():
@@ -36,6 +36,24 @@ def test_the_kernel_runs_random_programs_as_the_interpreter_runs_their_models(mo
         halted += (outcome.steps < batch.steps).any()
     assert len(operations) == 1 + len(BUILT_IN_GATES)
     assert halted > 10
+
+
+def test_relocating_gates_keeps_what_a_program_does():
+    machine, rng = Machine(3, BUILT_IN_GATES * 3), np.random.RandomState(0)
+    blank = Model(machine, MLP(), np.zeros(weight_count(machine, MLP()), np.float32))
+    nodes, genes, state = g.nodes_of(machine), g.empty_program(machine), np.array([1], np.uint64)
+    is_live, live = np.zeros(len(genes), bool), np.zeros(len(genes), np.int64)
+    batch, moved = Batch(rng.randint(11, size=(64, 11)), None, 5), 0
+    for _ in range(100):
+        mutate(genes, nodes, is_live, live[: g.find_live(genes, nodes, is_live, live)], state)
+        before = genes.copy()
+        for _ in range(10):
+            relocate(genes, nodes, is_live, live[: g.find_live(genes, nodes, is_live, live)], state)
+        old, new = (run_discrete(g.as_model(program, blank), batch) for program in (before, genes))
+        np.testing.assert_array_equal(new.memory, old.memory)
+        np.testing.assert_array_equal(new.steps, old.steps)
+        moved += (before != genes).any()
+    assert moved > 50
 
 
 def test_a_search_solves_a_hard_task_the_same_way_twice():

@@ -42,7 +42,9 @@ class Nodes(NamedTuple):
 def nodes_of(machine: Machine) -> Nodes:
     operations = [REGISTER] * machine.registers + [BUILT_IN_GATES.index(gate) for gate in machine.gates]
     arities = [1] * machine.registers + [gate.arity for gate in machine.gates]
-    return Nodes(np.array(operations), np.array(arities), np.flatnonzero(np.equal(arities, 0)), machine.registers)
+    return Nodes(
+        np.array(operations), np.array(arities), np.flatnonzero(np.equal(arities, 0)), machine.registers
+    )
 
 
 def empty_program(machine: Machine) -> Array:

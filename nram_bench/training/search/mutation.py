@@ -87,7 +87,9 @@ def _grow(
         passed_on = old if kept == NONE and old < source and below(state, 2) else NONE
         genes[source, argument, TESTED] = NONE
         genes[source, argument, SOURCE] = (
-            old if argument == kept else _grow(genes, nodes, is_live, live, state, source, passed_on, depth - 1)
+            old
+            if argument == kept
+            else _grow(genes, nodes, is_live, live, state, source, passed_on, depth - 1)
         )
     return source
 
@@ -115,7 +117,9 @@ def _offset_by_counter(
     is_live[counter] = is_live[offset] = is_live[total] = True
     _wire(genes, counter, total, total)
     _wire(genes, offset, old, counter)
-    _wire(genes, total, counter, _grow(genes, nodes, is_live, live, state, total, np.int64(NONE), np.int64(1)))
+    _wire(
+        genes, total, counter, _grow(genes, nodes, is_live, live, state, total, np.int64(NONE), np.int64(1))
+    )
     return offset
 
 
