@@ -28,14 +28,14 @@ class _Section(BaseModel):
 
 
 class MachineSettings(_Section):
-    registers: int = Field(6, ge=1, le=limits.REGISTERS)
+    registers: int = Field(default=6, ge=1, le=limits.REGISTERS)
     gates: tuple[str, ...] = Field(
-        tuple(gate.name for gate in PAPER_GATES), min_length=1, max_length=limits.GATES
+        default=tuple(gate.name for gate in PAPER_GATES), min_length=1, max_length=limits.GATES
     )
-    repeat: int = Field(1, ge=1, le=limits.GATES)
+    repeat: int = Field(default=1, ge=1, le=limits.GATES)
     controller: str = "mlp"
     hidden: tuple[Annotated[int, Field(ge=1, le=limits.LAYER_WIDTH)], ...] = Field(
-        (16,), max_length=limits.LAYERS
+        default=(16,), max_length=limits.LAYERS
     )
     steps: tuple[Steps, Steps] | None = None
 
@@ -54,18 +54,18 @@ class InitSettings(_Section):
 class LossSettings(_Section):
     kind: LossKind = "mixture"
     guard: Guard = "add"
-    epsilon: float = Field(1e-3, ge=1e-30, lt=1)
+    epsilon: float = Field(default=1e-3, ge=1e-30, lt=1)
     l2: Amount = 0.0
     entropy_bonus: Amount = 0.001
-    entropy_decay: float = Field(500.0, gt=0)
+    entropy_decay: float = Field(default=500.0, gt=0)
 
 
 class OptimizerSettings(_Section):
     name: str = "adam"
-    learning_rate: float = Field(0.015, gt=0)
+    learning_rate: float = Field(default=0.015, gt=0)
     beta1: Decay = 0.9
     beta2: Decay = 0.99
-    epsilon: float = Field(1e-8, gt=0)
+    epsilon: float = Field(default=1e-8, gt=0)
     options: dict[str, Any] = {}
     activation_clip: Amount = 0.0
     norm_clip: Amount = 1.0
@@ -115,7 +115,7 @@ class SearchSettings(_Section):
 
 
 class Recipe(_Section):
-    name: str = Field("general", min_length=1, max_length=200)
+    name: str = Field(default="general", min_length=1, max_length=200)
     machine: MachineSettings = MachineSettings()
     init: InitSettings = InitSettings()
     loss: LossSettings = LossSettings()

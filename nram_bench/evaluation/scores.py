@@ -78,6 +78,6 @@ def _error(model: Model, batches: Sequence[Batch], answers: Sequence[Array]) -> 
     wrong = scored = 0
     for batch, answer in zip(batches, answers, strict=True):
         expected = batch.slots(model.machine)[1]
-        wrong += np.count_nonzero((expected != UNSCORED) & (expected != answer))
-        scored += np.count_nonzero(expected != UNSCORED)
-    return float(wrong / scored)
+        wrong += int(np.count_nonzero((expected != UNSCORED) & (expected != answer)))
+        scored += int(np.count_nonzero(expected != UNSCORED))
+    return wrong / scored

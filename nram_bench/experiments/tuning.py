@@ -55,6 +55,7 @@ def tune(
     """Bring the study in `out` up to `trials` trials, and write its best recipe there."""
     try:
         import optuna
+        from optuna.storages.journal import JournalFileBackend
     except ModuleNotFoundError as error:
         raise InputError("Tuning needs Optuna. Run: pip install 'nram-bench[tune]'") from error
     limits.require_within("The number of trials", trials, 1, limits.RUNS)
@@ -65,9 +66,7 @@ def tune(
     out.mkdir(parents=True, exist_ok=True)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     identity = json.dumps([task.name, backend.name, base.key(), attempts, choices], sort_keys=True)
-    storage = optuna.storages.JournalStorage(
-        optuna.storages.journal.JournalFileBackend(str(out / "studies.log"))
-    )
+    storage = optuna.storages.JournalStorage(JournalFileBackend(str(out / "studies.log")))
     study = optuna.create_study(
         study_name=hashlib.sha256(identity.encode()).hexdigest()[:12],
         storage=storage,

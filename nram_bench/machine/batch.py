@@ -121,7 +121,8 @@ class Batch:
 
 def _integers(what: str, values: ArrayLike) -> Array:
     try:
-        array = np.asarray(values)
+        # Stacking refuses ragged rows on Theano's old NumPy too, where asarray only warns.
+        array = np.stack(values) if isinstance(values, list | tuple) and values else np.asarray(values)
     except ValueError as error:
         raise InputError(f"{what} must have the same length in every example.") from error
     if array.dtype.kind not in "iu":
