@@ -11,6 +11,8 @@ from nram_bench.experiments.record_files import read_records
 
 HERE = Path(__file__).parent
 TIMINGS = ("seconds", "cpu_seconds", "compile_seconds", "test_seconds")
+# The children of a shell's background job would otherwise ignore it.
+HEED_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
 
 
 class Sweeps:
@@ -30,7 +32,7 @@ class Sweeps:
         return run(task or self.task(), **{"recipe": self.recipe, "out": self.out, **options})
 
     def start(self, *options, task="Tiny"):
-        program = [sys.executable, "-c", "from nram_bench.cli.app import main; main()"]
+        program = [sys.executable, "-c", f"{HEED_CTRL_C}; from nram_bench.cli.app import main; main()"]
         command = ["run", "--task", self.task(task), "--recipe", self.recipe, "--out", self.out, *options]
         return self.spawn([*program, *command])
 

@@ -73,7 +73,7 @@ def test_workers_end_with_their_sweep(sweeps, ending):
     if ending == signal.SIGINT:  # A terminal sends it to both.
         worker.send_signal(ending)
     process.send_signal(ending)
-    status = process.wait()
+    status = process.wait(timeout=300)
     sweeps.until(lambda: is_over(worker))
     assert not sweeps.files()
     if ending == signal.SIGINT:
