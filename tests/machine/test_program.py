@@ -1,3 +1,6 @@
+import functools
+import sys
+
 import numpy as np
 import pytest
 
@@ -102,7 +105,10 @@ def test_fuzzy_mode_stays_sharp_in_float32():
         pytest.param("r1 = " + "+".join("1" * 900), "nested", id="long"),
     ],
 )
-def test_a_bad_program_is_refused_with_the_cause(text, message):
+def test_a_bad_program_is_refused_with_the_cause(text, message, request):
+    # Importing PyTensor raises the limit for the whole process.
+    request.addfinalizer(functools.partial(sys.setrecursionlimit, sys.getrecursionlimit()))
+    sys.setrecursionlimit(1000)
     with pytest.raises(InputError, match=message):
         compile_program(text, TWICE)
 
