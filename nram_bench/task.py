@@ -27,14 +27,7 @@ class Task(ABC):
     name: str
     train_sizes: range  # Training, validation and `fit` use these and no others.
     step_limit: StepLimit
-    solved_sizes: Sequence[int] = (
-        *range(1, 11),
-        15,
-        20,
-        30,
-        40,
-        50,
-    )  # Those below the least size are skipped.
+    solved_sizes: Sequence[int] = (*range(1, 11), 15, 20, 30, 40, 50)  # Any below the least are skipped.
     robust_sizes: Sequence[int] = (5, 50, 1000)  # With none, `robust` is null.
 
     # For a task without memory, which has one size: how many registers its examples fill, and its M.

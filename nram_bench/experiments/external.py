@@ -49,8 +49,10 @@ def score(
     if not isinstance(model, Model):
         path = Path(model).expanduser()
         model, name = registry.model(path), name or path.stem
-    task = task or model.task
-    if task is None:
+    if not task and model.task:
+        # By name alone: `Registry.task` would also run a Python file that the model file named.
+        task = registry.load("task", model.task)
+    if not task:
         raise InputError(f"The model names no task, so give one. Known: {', '.join(registry.names('task'))}.")
     record = _scored(model, registry.task(task), registry.backend(backend), name or METHOD, extrapolate)
     if folder:

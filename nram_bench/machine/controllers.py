@@ -157,13 +157,11 @@ class RNN(Controller):
         self, tensors: Tensors, saved: Any, d_logits: Array, d_carry: Array, d_tensors: Tensors
     ) -> tuple[Array, Array]:
         inputs, carry, hidden = saved
-        d_cell = (_affine_backward(tensors, "output", hidden, d_logits, d_tensors) + d_carry) * (
-            1 - hidden**2
-        )
+        d_hidden = _affine_backward(tensors, "output", hidden, d_logits, d_tensors) + d_carry
+        d_cell = d_hidden * (1 - hidden**2)
         d_tensors["cell.recurrent"][...] += carry.T @ d_cell
-        return _affine_backward(tensors, "cell", inputs, d_cell, d_tensors), d_cell @ tensors[
-            "cell.recurrent"
-        ].T
+        d_inputs = _affine_backward(tensors, "cell", inputs, d_cell, d_tensors)
+        return d_inputs, d_cell @ tensors["cell.recurrent"].T
 
 
 class LSTM(Controller):

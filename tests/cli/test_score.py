@@ -60,6 +60,14 @@ def test_scoring_again_keeps_the_extrapolation_that_was_stored(cli):
     assert "50=0" in row["fuzzy_errors"]
 
 
+def test_a_model_cannot_name_a_file_to_be_run(cli):
+    Path("theirs.py").write_text("open('was-run', 'w').close()")
+    status, _, messages = cli("score", save("access", task="theirs.py:Task"))
+    assert status == 2
+    assert "Unknown task" in messages
+    assert not Path("was-run").exists()
+
+
 def test_bad_input_is_refused_and_nothing_is_stored(cli):
     Path("text.safetensors").write_text("not a model")
     for arguments, message in [
