@@ -49,9 +49,9 @@ class NumbaBackend(Backend):
         frames[:, result_at : result_at + width] = 0
         compiled(entries.piece, self.dtype)(plan, workspaces, entries.GATE, math.inf)
         result = take(frames, result_at, (examples, 1, modulus), width)[:, 0]
-        return result, take(
-            frames, at["memory"], (examples, cells, modulus), width
-        ) if gate == WRITE else memory
+        if gate == WRITE:
+            memory = take(frames, at["memory"], (examples, cells, modulus), width)
+        return result, memory
 
     def step(self, machine: Machine, state: State, logits: Array) -> State:
         plan, workspaces = self._step_piece(machine, state, logits, tape=False)

@@ -66,9 +66,8 @@ def put(workspaces: Array, offset: int, values: Array, width: int) -> None:
         values[: whole * LANES].reshape(whole, LANES, items, count).transpose(0, 2, 3, 1)
     )
     if left:
-        rows[whole, :, :count] = values[np.minimum(whole * LANES + np.arange(LANES), examples - 1)].transpose(
-            1, 2, 0
-        )
+        last_group = np.minimum(whole * LANES + np.arange(LANES), examples - 1)
+        rows[whole, :, :count] = values[last_group].transpose(1, 2, 0)
 
 
 def take(workspaces: Array, offset: int, shape: tuple[int, ...], width: int) -> Array:

@@ -30,9 +30,8 @@ class SymbolicBackend(Backend):
     ) -> None:
         super().__init__(dtype, device, mode, threads)
         if not shutil.which("g++"):
-            load(
-                self.name
-            )  # It refuses now, before any run starts, unless the library knows another compiler.
+            # It refuses now, before any run starts, unless the library knows another compiler.
+            load(self.name)
 
     def gate(self, gate: Gate, arguments: Sequence[Array], memory: Array) -> tuple[Array, Array]:
         return run_gate(load(self.name), gate, self.dtype.name, arguments, memory)

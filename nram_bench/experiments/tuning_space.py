@@ -11,7 +11,7 @@ Space = dict[str, list[Any]]
 
 _GRADIENT: Space = {
     "machine.registers": [4, 5, 6, 8],
-    "optimizer.learning_rate": [0.003, 0.006, 0.01, 0.015, 0.025, 0.04],
+    "optimizer.learning_rate": [0.003, 0.006, 0.01, 0.015, 0.025, 0.05, 0.1],
     "optimizer.beta2": [0.9, 0.99, 0.999],
     "init.output_scale": [0.1, 0.3, 0.6, 1.0],
     "curriculum.start": [2, 3, 4, 6],
@@ -30,8 +30,8 @@ _TECHNIQUES: Space = {
 _SEARCH: Space = {
     "machine.registers": [4, 6, 8],
     "search.start": [3, 4, 5, 6],
-    "search.temperature": [0.002, 0.004, 0.007, 0.01, 0.02],
-    "search.size_penalty": [0.0005, 0.001, 0.002, 0.004],
+    "search.temperature": [0.002, 0.004, 0.008, 0.012, 0.02],
+    "search.size_penalty": [0.001, 0.002, 0.005, 0.008],
     "search.passing_credit": [0, 0.25, 0.5, 0.75],
 }
 

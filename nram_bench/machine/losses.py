@@ -65,7 +65,8 @@ class Loss:
     def _log(self, values: Array, scored: Array) -> tuple[Array, Array]:
         """The guarded log and its slope, both 0 where a slot is not scored."""
         if self.guard == "add":
-            guarded, sloped = values + self.epsilon, scored
+            # Rounding in a write can leave a chance a hair below zero, and epsilon may be smaller still.
+            guarded, sloped = np.maximum(values, 0) + self.epsilon, scored
         else:
             guarded, sloped = np.maximum(values, self.epsilon), scored & (values > self.epsilon)
         return np.log(guarded) * scored, sloped / guarded
