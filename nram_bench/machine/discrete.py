@@ -15,6 +15,9 @@ from nram_bench.machine.model import Model
 # Up to here, tabulating a stateless controller costs less than calling it at every step.
 _MOST_TABULATED_REGISTERS = 12
 
+# From which registers are zero, and the carry, to circuits, halting and the next carry.
+_Control = Callable[[Array, Array], tuple[Array, Array, Array]]
+
 
 class Outcome(NamedTuple):
     registers: Array  # example × register
@@ -62,7 +65,9 @@ def run_discrete_together(
     modulus = np.concatenate([np.full(len(batch), batch.modulus) for batch in batches])
     steps = np.concatenate([batch.steps for batch in batches])
 
-    control = _controller(model)
+    control, possible = _controller(model)
+    every_gate = range(len(machine.gates))
+    gates = every_gate if observe or possible is None else _live_gates(machine, possible)
     running = np.arange(count)
     carry = np.zeros((count, model.controller.carry_size))
     step = 0
@@ -70,7 +75,7 @@ def run_discrete_together(
         step += 1
         old = registers[running]
         circuits, halts, carry = control(old == 0, carry)
-        sources = _run_gates(machine, circuits, old, memory, running, modulus[running])
+        sources = _run_gates(machine, gates, circuits, old, memory, running, modulus[running])
         registers[running] = np.take_along_axis(sources, circuits[:, -machine.registers :], axis=1)
         if observe:
             observe(DiscreteStep(running, circuits, halts, sources, memory[running]))
@@ -84,8 +89,8 @@ def run_discrete_together(
     ]
 
 
-def _controller(model: Model) -> Callable[[Array, Array], tuple[Array, Array, Array]]:
-    """From which registers are zero, and the carry, to circuits, halting and the next carry."""
+def _controller(model: Model) -> tuple[_Control, Array | None]:
+    """The controller as a function, and every circuit that it can choose, where those are few."""
     machine = model.machine
     tensors = model.tensors(model.weights.astype(np.float64))
 
@@ -94,7 +99,7 @@ def _controller(model: Model) -> Callable[[Array, Array], tuple[Array, Array, Ar
         return machine.circuit(logits), logits[:, -1] > 0, carry
 
     if model.controller.carry_size or machine.registers > _MOST_TABULATED_REGISTERS:
-        return control
+        return control, None
     bits = 1 << np.arange(machine.registers)
     patterns = (np.arange(2**machine.registers)[:, None] & bits) > 0
     circuits, halts, _ = control(patterns, np.zeros((len(patterns), 0)))
@@ -103,20 +108,39 @@ def _controller(model: Model) -> Callable[[Array, Array], tuple[Array, Array, Ar
         pattern = is_zero @ bits
         return circuits[pattern], halts[pattern], carry
 
-    return look_up
+    return look_up, circuits
+
+
+def _live_gates(machine: Machine, circuits: Array) -> list[int]:
+    """The gates that reach a register or the memory in any of the circuits. A long list has few."""
+    rows = np.arange(len(circuits))
+    live = np.zeros((len(circuits), machine.sources), dtype=bool)
+    live[rows[:, None], circuits[:, -machine.registers :]] = True
+    for index in reversed(range(len(machine.gates))):
+        used = live[:, machine.registers + index]
+        used |= machine.gates[index] == WRITE
+        for wire in machine.argument_wires[index]:
+            live[rows[used], circuits[used, wire]] = True
+    return np.flatnonzero(live[:, machine.registers :].any(axis=0)).tolist()
 
 
 def _run_gates(
-    machine: Machine, circuits: Array, registers: Array, memory: Array, rows: Array, modulus: Array
+    machine: Machine,
+    gates: Sequence[int],
+    circuits: Array,
+    registers: Array,
+    memory: Array,
+    rows: Array,
+    modulus: Array,
 ) -> Array:
-    """Every source's value: example × source. Writes go into `memory[rows]`."""
+    """Every source's value, 0 for a gate left out: example × source. Writes go into `memory[rows]`."""
     count = len(rows)
     sources = np.zeros((machine.sources, count), dtype=np.int64)
     sources[: machine.registers] = registers.T
     positions = circuits.T * count + np.arange(count)
-    results = sources[machine.registers :]
-    for result, gate, wires in zip(results, machine.gates, machine.argument_wires, strict=True):
-        arguments = [sources.take(positions[wire]) for wire in wires]
+    for index in gates:
+        gate, result = machine.gates[index], sources[machine.registers + index]
+        arguments = [sources.take(positions[wire]) for wire in machine.argument_wires[index]]
         if gate == READ:
             result[:] = memory[rows, arguments[0]]
         elif gate == WRITE:
