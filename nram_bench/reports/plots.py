@@ -238,7 +238,7 @@ def _lines(
         if heading == "recipe" or len(set(texts)) > 1
     ]
     labels = [
-        ", ".join(row) + ("" if method == "gradient" else f" ({method})")
+        ", ".join(row) + ("" if method in ("gradient", *row) else f" ({method})")
         for method, *row in zip(methods, *parts, strict=True)
     ]
     styles = _styles(list(dict.fromkeys(labels)))
