@@ -83,8 +83,9 @@ class _Block:
             self._name([node for node in later if node.gate == READ and node.turn <= write.turn], write)
             self._write(write)
         # Where lines are scarce, the reads that inner chains share join those of the outer one.
-        spread = density == Density.INLINE
-        users = [user for inner in branch.branches for user in (spread and inner.branches) or [inner]]
+        users = list(branch.branches)
+        if density == Density.INLINE:
+            users = [user for inner in users for user in (Branch(inner.step), *inner.branches)]
         inside = Counter(node for user in users for node in self._unnamed(user.roots))
         first_turn = min(later_writes, default=None)
         self._name(
