@@ -29,13 +29,14 @@ def beginning(problem: Problem, rng: np.random.RandomState) -> tuple[Model, "Cen
 
 
 def idle_settings(problem: Problem) -> dict[str, Any]:
-    """The true value of each `init` setting that the controller cannot take."""
+    """The true value of each setting that the controller cannot take."""
     settings, model = problem.settings.init, problem.start or problem.empty_model()
     true: dict[str, Any] = {} if model.controller.input_layer else {"centre_inputs": False}
     drawn = not problem.start and settings.distribution != "own"
     if drawn and not (model.controller.output_layer or _with_logit_map(model, settings)):
         true |= {"output_scale": settings.scale} | dict.fromkeys(_BIASES, 0.0)
-    return {f"init.{name}": value for name, value in true.items()}
+    halting = {} if model.controller.output_layer else {"optimizer.halt_delay": 0}
+    return halting | {f"init.{name}": value for name, value in true.items()}
 
 
 def _with_logit_map(empty: Model, settings: InitSettings) -> Controller | None:

@@ -95,8 +95,6 @@ class GradientDescent(Method):
         if not isinstance(update_rule(problem), Adam):
             defaults = GradientSettings().optimizer
             true |= {f"optimizer.{name}": getattr(defaults, name) for name in ("beta1", "beta2", "epsilon")}
-        if not (problem.start or problem.empty_model()).controller.output_layer:
-            true["optimizer.halt_delay"] = 0
         return true | idle_settings(problem)
 
     def prepare(self, problem: Problem) -> None:

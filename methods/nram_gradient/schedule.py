@@ -18,12 +18,15 @@ def variants(problem: Problem) -> Iterator[Problem]:
     """The problem as it is, which has every first choice, and then with each other choice in turn."""
     yield problem
     for key, choices in problem.settings.schedule.items():
-        yield from (_with(problem, {key: choice}) for choice in choices[1:])
+        others = (choice for index, choice in enumerate(choices[1:], 1) if choice not in choices[:index])
+        yield from (_with(problem, {key: choice}) for choice in others)
 
 
 def _with(problem: Problem, changes: dict[str, Any]) -> Problem:
+    if not changes:
+        return problem
     sections = problem.settings.model_dump()
     for key, value in changes.items():
         section, name = key.split(".")
         sections[section][name] = value
-    return replace(problem, settings=type(problem.settings)(**sections)) if changes else problem
+    return replace(problem, settings=type(problem.settings)(**sections))
