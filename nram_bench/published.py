@@ -10,6 +10,7 @@ _PACKAGE = Path(__file__).parent
 # The wheel has them inside the package.
 FOLDER = _PACKAGE / "results" if (_PACKAGE / "results").is_dir() else _PACKAGE.parent / "results"
 _FIRST = ("leaderboard", "textbook", "gradient", "table1")  # The rest follow by name.
+_BEST_MODELS = "textbook"  # Its runs went on until their models were `clean`.
 
 
 def experiments() -> dict[str, Path]:
@@ -30,7 +31,8 @@ def model_file(given: str | PathLike[str]) -> Path:
     if (name := _published_name(given)) is None:
         return Path(given)
     experiment, slash, rest = name.removesuffix(".safetensors").partition("/")
-    folders = [results_path(_PREFIX + experiment)] if slash else experiments().values()
+    best_first = sorted(experiments().values(), key=lambda folder: folder.name != _BEST_MODELS)
+    folders = [results_path(_PREFIX + experiment)] if slash else best_first
     models: dict[str, Path] = {}
     for folder in (folder / "models" for folder in folders):
         for file in sorted(folder.glob("**/*.safetensors" if slash else "*.safetensors")):

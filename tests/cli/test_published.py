@@ -55,7 +55,8 @@ def test_ones_own_row_stands_beside_the_real_ones(cli):
         nram_bench.score(lambda memory: memory, "copy", name="idle", seed=seed, out="runs")
     table = cli("report", "runs", "--published", "--task", "copy")[1]
     assert len(re.findall(r"^copy .* idle +external .* 0 of 3", table, re.MULTILINE)) == 1
-    assert all(re.search(rf"^copy .* {method} ", table, re.MULTILINE) for method in ("search", "gradient"))
+    for method in ("search", "gradient", "lstm", "transformer"):
+        assert len(re.findall(rf"^copy .* {method} +150 CPU seconds ", table, re.MULTILINE)) == 1
 
 
 def test_a_published_model_is_explained_and_run_by_name(cli):
@@ -63,6 +64,12 @@ def test_a_published_model_is_explained_and_run_by_name(cli):
     memory = ("--memory", "3 5 6 0 0 0 0 0", "--steps", 4)
     assert cli("exec", "published:textbook/copy", *memory)[1].split()[3:5] == ["5", "6"]
     assert nram_bench.load_model("published:table1/swap").task == "swap"
+
+
+def test_a_tasks_name_alone_stands_for_its_model_that_halts():
+    assert published.model_file("published:copy") == published.model_file("published:textbook/copy")
+    theirs = published.model_file("published:leaderboard/gradient/copy")
+    assert theirs == published.FOLDER / "leaderboard/models/gradient/copy.safetensors"
 
 
 @pytest.mark.parametrize(
