@@ -1,6 +1,5 @@
 """What results/ publishes agrees with the code."""
 
-import re
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -67,13 +66,19 @@ def test_the_models_of_the_search_miss_only_the_scores_that_are_open(textbook):
     assert missed == {task: MISSED.get(task, set()) for task in Registry().suite("all")}
 
 
-def test_the_leaderboard_gives_four_methods_every_task_and_equal_seconds():
-    blocks = read_experiment(RESULTS / "leaderboard" / "experiment.toml")
-    seeds = {method: len(block.seeds) for block in blocks for method in block.methods}
-    assert seeds == {"search": 5, "gradient": 5, "lstm": 1, "transformer": 1}
-    runs = plan(blocks[:2], Registry(), {})
-    assert len(runs) == 2 * 26 * 5
-    assert {tuple(run.series.setup.recipe.caps.items()) for run in runs} == {(("cpu_seconds", 150),)}
+@pytest.fixture(scope="module")
+def leaderboard():
+    return nram_bench.load_results(RESULTS / "leaderboard").runs
+
+
+def test_the_leaderboard_gave_four_methods_every_task_and_equal_seconds_on_one_processor(leaderboard):
+    seeds = {"search": 5, "gradient": 5, "lstm": 1, "transformer": 1}
+    assert leaderboard.groupby(["method", "task"]).size().to_dict() == {
+        (method, task): count for method, count in seeds.items() for task in Registry().suite("all")
+    }
+    assert set(leaderboard["budget.seconds"]) == {150}
+    assert set(leaderboard["status"]) == {"finished"}
+    assert len(leaderboard[["cpu", "threads"]].drop_duplicates()) == 1
 
 
 def planned_runs(blocks):
@@ -105,11 +110,12 @@ def test_the_backends_experiment_lists_exactly_its_published_theano_runs():
     assert planned_runs(blocks) == published_runs("backends", "backend == 'theano'")
 
 
-def test_the_textbook_experiment_lists_exactly_its_published_runs(textbook):
-    runs = plan(read_experiment(RESULTS / "textbook" / "experiment.toml"), Registry(), {})
+@pytest.mark.parametrize("name", ["textbook", pytest.param("leaderboard", marks=pytest.mark.needs("torch"))])
+def test_an_experiment_lists_exactly_its_published_runs(name, request):
+    runs = plan(read_experiment(RESULTS / name / "experiment.toml"), Registry(), {})
     fields = [*NAMING, "task_key", "method_key"]
     planned = [tuple((run.series.labels | {"seed": run.seed})[field] for field in fields) for run in runs]
-    assert sorted(planned) == sorted(textbook[fields].itertuples(index=False, name=None))
+    assert sorted(planned) == sorted(request.getfixturevalue(name)[fields].itertuples(index=False, name=None))
 
 
 @pytest.mark.parametrize("name", ["gradient", "paper", "noise"])
@@ -118,23 +124,33 @@ def test_a_recipe_of_gradient_descent_is_the_one_that_its_rows_were_made_with(na
     assert planned_runs(blocks) == published_runs(name, "backend == 'numba'")
 
 
-def test_the_readme_has_the_published_counts(textbook):
+def test_the_readme_has_the_leaderboards_figures(leaderboard):
     lines = (RESULTS.parent / "README.md").read_text(encoding="utf-8").splitlines()
-    methods = {
-        "search": textbook.query("recipe == 'search'"),
-        "gradient": nram_bench.load_results(RESULTS / "gradient").runs,
-    }
 
-    def counts(name):
+    def cells(name):
         (line,) = (line for line in lines if line.startswith(f"| `{name}` |"))
-        return re.findall(r"\d+ of \d+", line)
+        return [cell.strip() for cell in line.split("|")[2:-1]]
 
-    for task in Registry().suite("all"):
-        rows = [runs[runs["task"] == task] for runs in methods.values()]
-        assert counts(task) == [
-            f"{runs[score].sum()} of {len(runs)}" for runs in rows for score in SCORES[1:3]
+    def rate(passed):
+        return f"{passed.sum()} of {len(passed)}"
+
+    def seconds(runs):
+        if not runs["solved"].any():
+            return "–"
+        cost = runs["cpu_seconds"].sum() / runs["solved"].sum()
+        return f"{cost:.1f}" if cost < 9.95 else f"{float(f'{cost:.2g}'):,.0f}"
+
+    for task, runs in leaderboard.groupby("task"):
+        of = dict(list(runs.groupby("method")))
+        nrams = [
+            (rate(of[m]["solved"]), rate(of[m]["robust"]), seconds(of[m])) for m in ("search", "gradient")
         ]
-    for method, runs in methods.items():
+        assert cells(task) == [
+            *nrams[0],
+            *nrams[1],
+            *(rate(of[m]["solved"]) for m in ("lstm", "transformer")),
+        ]
+    for method, runs in leaderboard.groupby("method"):
         won = runs.groupby("task")["solved"].mean() > 0.5
-        suites = [list(Registry().suite(suite)) for suite in ("paper", "textbook")]
-        assert counts(method) == [f"{won[tasks].sum()} of {len(tasks)}" for tasks in suites]
+        suites = [rate(won[list(Registry().suite(suite))]) for suite in ("paper", "textbook")]
+        assert cells(method) == [*suites, rate(runs["solved"]), seconds(runs)]
