@@ -10,7 +10,7 @@ _PACKAGE = Path(__file__).parent
 # The wheel has them inside the package.
 FOLDER = _PACKAGE / "results" if (_PACKAGE / "results").is_dir() else _PACKAGE.parent / "results"
 _FIRST = ("leaderboard", "textbook", "gradient", "table1")  # The rest follow by name.
-_BEST_MODELS = "textbook"  # Its runs went on until their models were `clean`.
+_BEST_MODELS = "textbook"  # Nearly all of its models are `clean`.
 
 
 def experiments() -> dict[str, Path]:
