@@ -1,3 +1,5 @@
+from .analysis.results import Results as Results
+from .analysis.results import load_results as load_results
 from .api import get_backend as get_backend
 from .api import get_gate as get_gate
 from .api import get_task as get_task
@@ -8,10 +10,6 @@ from .backend import Gradient as Gradient
 from .backend import Settings as Settings
 from .config.recipe import Recipe as Recipe
 from .errors import InputError as InputError
-from .experiments.api import run as run
-from .experiments.callbacks import Validation as Validation
-from .experiments.external import score as score
-from .experiments.single import Result as Result
 from .limits import require_room as require_room
 from .machine.arrays import Array as Array
 from .machine.arrays import State as State
@@ -33,9 +31,11 @@ from .machine.optimizers import Optimizer as Optimizer
 from .method import MachineSettings as MachineSettings
 from .method import Method as Method
 from .method import Problem as Problem
-from .programs.compiler import compile_program as compile_program
-from .reports.results import Results as Results
-from .reports.results import load_results as load_results
+from .programs.compile.api import compile_program as compile_program
+from .runner.api import run as run
+from .runner.callbacks import Validation as Validation
+from .runner.external import score as score
+from .runner.single import Result as Result
 from .task import Examples as Examples
 from .task import Task as Task
 

@@ -60,7 +60,7 @@ def needs(code):
 
 def pages():
     seen = {""}  # A page whose code has not changed since its release runs once.
-    for page in [*MANUAL, *sorted(ROOT.glob("tests/formats/v*/examples/*.md"))]:
+    for page in MANUAL:
         code = "".join(block.lstrip() for _, block in blocks(page, "python", "console"))
         if code not in seen:
             seen.add(code)

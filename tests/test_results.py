@@ -9,9 +9,9 @@ import pytest
 import nram_bench
 from nram_bench import published
 from nram_bench.config.experiment_file import read_experiment
-from nram_bench.experiments.plan import plan
 from nram_bench.registry import Registry
 from nram_bench.reports.published_figures import TABLE_1
+from nram_bench.runner.plan import plan
 from nram_bench.verification.verify import verify
 
 RESULTS = Path(__file__).parents[1] / "results"

@@ -10,10 +10,10 @@ import numpy as np
 
 from nram_bench.checks.cases import FAST_BACKEND, Case, CheckError, Findings, seeded
 from nram_bench.config.recipes import Layer, configure
-from nram_bench.experiments.attempts import Hooks, Learner
-from nram_bench.experiments.plan import Planner
-from nram_bench.experiments.setup import Setup
 from nram_bench.registry import Registry, instance
+from nram_bench.runner.attempts import Hooks, Learner
+from nram_bench.runner.plan import Planner
+from nram_bench.runner.setup import Setup
 
 _TASK, _SECONDS = "access", 20
 _SEEDS = range(3)  # A method with few choices may repeat itself once by chance.

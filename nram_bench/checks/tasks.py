@@ -10,9 +10,9 @@ from nram_bench.config.recipes import configure
 from nram_bench.errors import one_line
 from nram_bench.evaluation import test_sets
 from nram_bench.evaluation.scores import score_model
-from nram_bench.experiments.plan import Planner
 from nram_bench.machine import Model
 from nram_bench.registry import Registry
+from nram_bench.runner.plan import Planner
 from nram_bench.sources import is_built_in
 from nram_bench.task import Task
 

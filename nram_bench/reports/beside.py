@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from nram_bench import published
+from nram_bench.analysis.results import Found, Results, read
 from nram_bench.errors import InputError, plain
 from nram_bench.reports.formats import notes
-from nram_bench.reports.results import Found, Results, read
 from nram_bench.reports.runs_csv import FILE_NAME, read_csv
 
 

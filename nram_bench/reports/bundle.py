@@ -9,12 +9,12 @@ import safetensors
 import tomli_w
 from pydantic import BaseModel
 
+from nram_bench.analysis.results import relabelled
 from nram_bench.errors import InputError
 from nram_bench.reports.formats import to_latex, to_markdown
 from nram_bench.reports.output import IMAGE_KINDS, TABLES, csv_of, plot_files, save, tables_of
 from nram_bench.reports.pools import featured
 from nram_bench.reports.report import Report
-from nram_bench.reports.results import relabelled
 from nram_bench.reports.rows import SCORES, Row, had_model, is_external
 from nram_bench.reports.runs_csv import FILE_NAME
 from nram_bench.reports.timings import to_json

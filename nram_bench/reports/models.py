@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from nram_bench.analysis.results import Results
 from nram_bench.errors import InputError
 from nram_bench.evaluation import test_sets
 from nram_bench.evaluation.scores import fuzzy_errors
@@ -12,7 +13,6 @@ from nram_bench.reports.labels import full_label, is_built_in
 from nram_bench.reports.pools import Pool, pools_of
 from nram_bench.reports.published_figures import HEADINGS, TABLE_1
 from nram_bench.reports.report import Report
-from nram_bench.reports.results import Results
 from nram_bench.reports.rows import Row, had_model, pack_errors, unpacked
 from nram_bench.reports.table import Entry, Table, percent
 from nram_bench.storage.identity import task_key

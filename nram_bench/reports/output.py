@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from nram_bench.analysis.results import curve_of
 from nram_bench.errors import InputError, known_name
 from nram_bench.reports import comparison, leaderboard, models, summary
 from nram_bench.reports.formats import terminal_width, to_latex, to_markdown, to_terminal
 from nram_bench.reports.report import Makers, Report
-from nram_bench.reports.results import curve_of
 from nram_bench.reports.rows import Row, as_text
 from nram_bench.reports.runs_csv import read_csv, to_csv
 from nram_bench.reports.table import Table

@@ -16,13 +16,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from nram_bench.analysis.results import curve_of
 from nram_bench.errors import InputError, printable
 from nram_bench.reports import data_file, timings
 from nram_bench.reports.leaderboard import Board
 from nram_bench.reports.models import task_of
 from nram_bench.reports.pools import Pool, featured, unequal_hardware
 from nram_bench.reports.report import Makers, Report
-from nram_bench.reports.results import curve_of
 from nram_bench.reports.rows import grouped, is_external, varies
 from nram_bench.reports.table import MISSING, contenders, number
 

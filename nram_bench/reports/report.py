@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from nram_bench.analysis.results import Results
 from nram_bench.errors import InputError, known_name
 from nram_bench.registry import Registry
 from nram_bench.reports.equal_compute import within
 from nram_bench.reports.formats import notes
 from nram_bench.reports.pools import Pool, pools_of
-from nram_bench.reports.results import Results
 from nram_bench.reports.rows import HARDWARE, SCORES, has_no_cost
 from nram_bench.reports.selection import column_named
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nram_bench.analysis.results import Results
 from nram_bench.errors import InputError, plain, unknown_name
 from nram_bench.registry import Registry
 from nram_bench.reports.labels import SHORT_KEY, full_label
 from nram_bench.reports.pools import POOL
-from nram_bench.reports.results import Results
 from nram_bench.reports.rows import KEYS, as_text, names_of
 
 _MOST_VALUES_SHOWN = 8

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from nram_bench.analysis.results import Results
 from nram_bench.reports.formats import notes, terminal_width, to_terminal
 from nram_bench.reports.merging import merged
 from nram_bench.reports.pools import Pool, unequal_hardware
 from nram_bench.reports.report import Report
-from nram_bench.reports.results import Results
 from nram_bench.reports.rows import COUNTS, SCORES, as_text, grouped, row_of
 from nram_bench.reports.table import MISSING, Entry, Table, number
 from nram_bench.storage.records import Record

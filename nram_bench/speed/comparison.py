@@ -12,10 +12,10 @@ from nram_bench import limits
 from nram_bench.backend import Backend
 from nram_bench.errors import InputError, one_line
 from nram_bench.registry import NotInstalledError, Registry, split_mode
+from nram_bench.runner.process import Worker, WorkerDiedError
 from nram_bench.speed.operations import WrongResultError, operation_name
 from nram_bench.speed.worker import Row, Session, in_session
 from nram_bench.speed.workloads import Workload
-from nram_bench.workers.process import Worker, WorkerDiedError
 
 _MOST_ROUNDS = 10_000
 _MOST_UPDATES = 10**7

@@ -15,10 +15,10 @@ from nram_bench.config.configuration import Configuration, schema_of
 from nram_bench.config.documents import read_toml
 from nram_bench.config.recipes import RecipeLike, configure
 from nram_bench.errors import InputError
-from nram_bench.experiments.attempts import Learner
-from nram_bench.experiments.setup import Setup
 from nram_bench.machine import Array, Batch, Loss, Model, StepLimit
 from nram_bench.registry import Registry
+from nram_bench.runner.attempts import Learner
+from nram_bench.runner.setup import Setup
 
 HEADLINE_TASK = "access"
 HEADLINE_SIZE = 10

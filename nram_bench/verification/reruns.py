@@ -9,8 +9,6 @@ from typing import Any
 
 from nram_bench.config.configuration import Configuration, schema_of
 from nram_bench.errors import InputError
-from nram_bench.experiments.plan import Planner, Run
-from nram_bench.experiments.sweep import Sweep
 from nram_bench.registry import Registry
 from nram_bench.reports.rows import (
     HARDWARE,
@@ -23,6 +21,8 @@ from nram_bench.reports.rows import (
     row_of,
     unpacked,
 )
+from nram_bench.runner.plan import Planner, Run
+from nram_bench.runner.sweep import Sweep
 from nram_bench.storage.identity import code_key, digest
 from nram_bench.storage.provenance import cpu_name
 from nram_bench.storage.record_files import StoredRecord, read_record

@@ -8,12 +8,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from nram_bench import __version__
+from nram_bench.analysis.results import load_results
 from nram_bench.config.documents import read_toml
 from nram_bench.errors import InputError
 from nram_bench.reports.bundle import OPTIONS, TIMINGS, TableOptions, table_files
 from nram_bench.reports.output import TABLES
 from nram_bench.reports.report import Report
-from nram_bench.reports.results import load_results
 from nram_bench.verification.findings import Findings, UncheckedError
 
 

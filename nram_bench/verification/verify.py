@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from nram_bench.analysis.results import read
 from nram_bench.errors import InputError
 from nram_bench.evaluation.test_sets import PROTOCOL
 from nram_bench.registry import Registry
 from nram_bench.reports.models import task_of
-from nram_bench.reports.results import read
 from nram_bench.reports.rows import SCORES, Row, grouped, has_no_cost, is_external, unpacked, varies
 from nram_bench.storage.record_files import StoredRecord, key_in_name, read_record
 from nram_bench.task import Task

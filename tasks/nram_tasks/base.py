@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 
+from nram_bench import compile_program
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.model import Model
-from nram_bench.machine.program import compile_program
 from nram_bench.task import Task
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from nram_bench.checks import assert_passed, check_task
 from nram_bench.machine.batch import UNSCORED, StepLimit
-from nram_bench.programs.compiler import compile_program
+from nram_bench.programs.compile.api import compile_program
 from nram_bench.task import Examples, Task
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from nram_bench.cli.inputs import batches_to_run, parse_values
 from nram_bench.errors import InputError
-from nram_bench.programs.compiler import compile_program
+from nram_bench.programs.compile.api import compile_program
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
 MODEL = compile_program("halt")

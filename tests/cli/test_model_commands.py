@@ -12,7 +12,7 @@ from nram_bench.machine.batch import StepLimit
 from nram_bench.machine.gates import Gate
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.model_file import model_to_bytes
-from nram_bench.programs.compiler import compile_program
+from nram_bench.programs.compile.api import compile_program
 from nram_bench.registry import Registry
 
 

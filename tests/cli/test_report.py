@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel
 
 import nram_bench
-from nram_bench.reports.results import load_results
+from nram_bench.analysis.results import load_results
 from tests.reports import synthetic
 from tests.reports.synthetic import ODD_NAME, rate, record, store
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-TINY = Path(__file__).parents[1] / "experiments" / "tiny.py"
+TINY = Path(__file__).parents[1] / "runner" / "tiny.py"
 RECIPE = ("--recipe", str(TINY.with_suffix(".toml")))
 
 

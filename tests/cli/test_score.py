@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from nram_bench.analysis.results import load_results
 from nram_bench.errors import InputError
-from nram_bench.experiments.external import score
 from nram_bench.machine.batch import StepLimit
 from nram_bench.machine.model_file import model_to_bytes
 from nram_bench.registry import Registry
-from nram_bench.reports.results import load_results
+from nram_bench.runner.external import score
 
 
 def save(task, file="theirs.safetensors", /, **changes):

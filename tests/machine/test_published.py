@@ -13,7 +13,7 @@ from nram_bench.machine.discrete import run_discrete
 from nram_bench.machine.gates import ADD, EQ_ZERO, NEGATE, ONE
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.model import Model
-from nram_bench.programs.compiler import compile_program
+from nram_bench.programs.compile.api import compile_program
 from nram_bench.programs.trace import trace
 from nram_bench.registry import Registry
 

@@ -12,9 +12,9 @@ import nram_bench
 from nram_bench.checks import check_plugin
 from nram_bench.config.experiment_file import read_experiment
 from nram_bench.config.recipes import Layer, configure
-from nram_bench.experiments.attempts import Learner
-from nram_bench.experiments.plan import Planner, plan
 from nram_bench.registry import Registry
+from nram_bench.runner.attempts import Learner
+from nram_bench.runner.plan import Planner, plan
 
 needs_torch = pytest.mark.needs("torch")
 each_method = pytest.mark.parametrize("method", ["lstm", "transformer"])

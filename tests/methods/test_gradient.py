@@ -6,9 +6,9 @@ import pytest
 import nram_bench
 from nram_bench import InputError, get_task
 from nram_bench.config.recipes import Layer, configure
-from nram_bench.experiments.attempts import Learner
-from nram_bench.experiments.plan import Planner
 from nram_bench.registry import Registry
+from nram_bench.runner.attempts import Learner
+from nram_bench.runner.plan import Planner
 from nram_gradient import GradientDescent
 from nram_gradient.chain import _norm
 from nram_gradient.examples import Curriculum

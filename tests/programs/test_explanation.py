@@ -35,7 +35,7 @@ from nram_bench.machine.gates import (
 )
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.model import Model, weight_count
-from nram_bench.programs.compiler import compile_program
+from nram_bench.programs.compile.api import compile_program
 from nram_bench.programs.reach import reach
 from nram_bench.registry import Registry
 from nram_tasks.listsearch import ListSearch

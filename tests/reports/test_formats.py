@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from nram_bench.analysis.results import load_results
 from nram_bench.reports.output import render
 from nram_bench.reports.plots import PLOTS, draw_plots, image
 from nram_bench.reports.report import Report
-from nram_bench.reports.results import load_results
 from tests.reports import synthetic
 from tests.reports.synthetic import ODD_NAME, rate, record, store
 

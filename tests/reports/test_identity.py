@@ -2,9 +2,9 @@
 
 import pytest
 
+from nram_bench.analysis.results import load_results
 from nram_bench.errors import InputError
 from nram_bench.reports.folding import for_print
-from nram_bench.reports.results import load_results
 from nram_bench.reports.selection import select
 from tests.reports.synthetic import rate, record, runs, store
 from tests.reports.test_tables import rows_of, table_of

@@ -2,11 +2,11 @@
 
 import pytest
 
+from nram_bench.analysis.results import load_results
 from nram_bench.errors import InputError
 from nram_bench.reports.output import tables_of
 from nram_bench.reports.plots import draw_plots
 from nram_bench.reports.report import Report
-from nram_bench.reports.results import load_results
 from tests.reports.synthetic import failed, record, store
 
 

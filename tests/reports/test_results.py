@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from nram_bench.analysis.results import load_results
 from nram_bench.errors import InputError
 from nram_bench.evaluation.scores import Errors
 from nram_bench.reports.pools import featured, pools_of
-from nram_bench.reports.results import load_results
 from nram_bench.reports.selection import parse_condition, select
 from tests.reports import synthetic
 from tests.reports.synthetic import failed, rate, record, runs, store

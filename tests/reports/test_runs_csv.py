@@ -6,11 +6,11 @@ import io
 import pandas as pd
 import pytest
 
+from nram_bench.analysis.results import load_results
 from nram_bench.errors import InputError
 from nram_bench.reports.output import render
 from nram_bench.reports.plots import draw_plots
 from nram_bench.reports.report import Report
-from nram_bench.reports.results import load_results
 from nram_bench.reports.rows import as_text
 from tests.reports import synthetic
 from tests.reports.synthetic import ODD_NAME, record, store

@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
+from nram_bench.analysis.results import load_results
 from nram_bench.errors import InputError
 from nram_bench.evaluation.scores import Errors
 from nram_bench.reports.output import tables_of
 from nram_bench.reports.report import Report
-from nram_bench.reports.results import load_results
 from nram_bench.reports.summary import summary_text
 from tests.reports import synthetic
 from tests.reports.synthetic import failed, rate, record, runs, store

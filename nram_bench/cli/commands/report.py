@@ -54,11 +54,11 @@ def command(
     plugin: Plugins = None,
 ) -> None:
     """Turn runs and timings into tables, plots or one HTML page."""
+    from nram_bench.analysis.results import load_results
     from nram_bench.registry import Registry
     from nram_bench.reports import bundle, models, output, selection
     from nram_bench.reports.beside import with_published
     from nram_bench.reports.report import Report
-    from nram_bench.reports.results import load_results
 
     form, tables, plot_names = output.format_of(form, out), split_names(table), split_names(plot)
     kinds = [known_name("plot format", k.lstrip("."), output.IMAGE_KINDS) for k in split_names(plot_format)]

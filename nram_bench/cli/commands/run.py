@@ -40,7 +40,7 @@ def command(
     Options override the experiment file. Any plug-in's name may be file.py:Class.
     """
     try:
-        from nram_bench.experiments.api import run
+        from nram_bench.runner.api import run
 
         results = run(
             None if task is None else split_names(task),

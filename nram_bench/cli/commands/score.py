@@ -27,7 +27,7 @@ def command(
     """Apply the protocol to a model or a predictor trained elsewhere. Its record is marked "external"."""
     from tabulate import tabulate
 
-    from nram_bench.experiments.external import score
+    from nram_bench.runner.external import score
 
     about: dict[str, Any] = {"name": name, "seed": seed, "seconds": seconds, "extrapolate": extrapolate}
     record = score(_predictor(model) or model, task, backend, plugins=plugin or (), out=out, **about)

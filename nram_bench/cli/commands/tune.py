@@ -25,8 +25,8 @@ def command(
     """Search for a better recipe on validation, and write it as TOML. Run it again to resume."""
     from nram_bench.config.documents import read_toml
     from nram_bench.config.recipes import Layer, configure
-    from nram_bench.experiments.tuning import tune
     from nram_bench.registry import Registry
+    from nram_bench.runner.tuning import tune
 
     registry = Registry(plugin)
     found = registry.task(task)

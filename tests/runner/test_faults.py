@@ -11,10 +11,10 @@ import psutil
 import pytest
 
 from nram_bench.errors import InputError
-from nram_bench.experiments import sweep
 from nram_bench.registry import Registry
+from nram_bench.runner import process as worker_process
+from nram_bench.runner import sweep
 from nram_bench.storage import store
-from nram_bench.workers import process as worker_process
 
 
 def is_over(process):

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from nram_bench.experiments.api import run
+from nram_bench.runner.api import run
 from nram_bench.storage.record_files import json_files, read_record
 
 HERE = Path(__file__).parent

@@ -7,7 +7,7 @@ import pytest
 
 import nram_bench
 from nram_bench import InputError, Method
-from nram_bench.experiments import attempts, sweep
+from nram_bench.runner import attempts, sweep
 from nram_bench.storage.store import Store
 
 

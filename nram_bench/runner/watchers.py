@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from nram_bench.errors import printable
-from nram_bench.experiments.plan import Run
+from nram_bench.runner.plan import Run
 from nram_bench.storage.records import Record
 
 _MOST_BARS = 16

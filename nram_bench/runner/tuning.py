@@ -13,10 +13,10 @@ from threadpoolctl import threadpool_limits
 from nram_bench import limits
 from nram_bench.config.configuration import Configuration, schema_of
 from nram_bench.errors import COMPUTERS_FAULTS, InputError, one_line
-from nram_bench.experiments.attempts import Learner
-from nram_bench.experiments.plan import Planner
-from nram_bench.experiments.setup import Setup
 from nram_bench.registry import Registry
+from nram_bench.runner.attempts import Learner
+from nram_bench.runner.plan import Planner
+from nram_bench.runner.setup import Setup
 from nram_bench.storage.identity import digest
 from nram_bench.storage.store import write_atomically
 from nram_bench.task import Task

@@ -10,7 +10,7 @@ import pytest
 
 import nram_bench
 from nram_bench import InputError, Method, Task
-from nram_bench.experiments import jobs
+from nram_bench.runner import jobs
 
 
 def program(text):
@@ -140,8 +140,8 @@ def test_a_resumed_run_has_only_the_seconds_that_are_left(sweeps, learn, monkeyp
     now = [0.0]
     monkeypatch.setattr("time.process_time", lambda: now[0])
     monkeypatch.setattr("os.times", lambda: [0] * 5)
-    monkeypatch.setattr("nram_bench.experiments.sweep.CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr("nram_bench.experiments.plan.code_key", lambda _: "unchanged")
+    monkeypatch.setattr("nram_bench.runner.sweep.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("nram_bench.runner.plan.code_key", lambda _: "unchanged")
 
     def attempt(problem, rng):
         now[0] += 1
@@ -290,7 +290,7 @@ def test_a_built_in_backend_that_cannot_compile_fails_no_run(sweeps, learn, monk
 
 
 def test_an_interrupted_run_of_a_predictor_starts_again(learn, monkeypatch):
-    monkeypatch.setattr("nram_bench.experiments.sweep.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("nram_bench.runner.sweep.CHECKPOINT_SECONDS", 0)
 
     def attempt(problem, rng):
         if problem.spent.attempts == 2 and os.environ.get("INTERRUPT"):

@@ -15,13 +15,13 @@ from nram_bench.config.recipes import Layer, RecipeLike
 from nram_bench.config.seeds import Seeds, parse_seeds
 from nram_bench.config.settings import Overrides
 from nram_bench.errors import InputError, shown
-from nram_bench.experiments.callbacks import Callback, CallbackFailed
-from nram_bench.experiments.plan import plan
-from nram_bench.experiments.single import Result
-from nram_bench.experiments.sweep import Sweep
 from nram_bench.machine import Model
 from nram_bench.method import Method
 from nram_bench.registry import Registry
+from nram_bench.runner.callbacks import Callback, CallbackFailed
+from nram_bench.runner.plan import plan
+from nram_bench.runner.single import Result
+from nram_bench.runner.sweep import Sweep
 from nram_bench.storage.store import output_folder
 from nram_bench.task import Task
 

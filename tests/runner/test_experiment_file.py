@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from nram_bench.errors import InputError
-from nram_bench.experiments import api
-from nram_bench.experiments.sweep import Sweep
+from nram_bench.runner import api
+from nram_bench.runner.sweep import Sweep
 
 ABLATION = """
 Tasks = ["Copy"]

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 from nram_bench import limits
 from nram_bench.errors import SetupError
-from nram_bench.experiments.attempts import Hooks, Learner
-from nram_bench.experiments.callbacks import Callback, asks_to_stop
-from nram_bench.experiments.setup import Setup
-from nram_bench.experiments.shipping import unpack
-from nram_bench.experiments.single import execute, make_record
+from nram_bench.runner.attempts import Hooks, Learner
+from nram_bench.runner.callbacks import Callback, asks_to_stop
+from nram_bench.runner.process import WorkerDiedError, Workers, allow, tell
+from nram_bench.runner.setup import Setup
+from nram_bench.runner.shipping import unpack
+from nram_bench.runner.single import execute, make_record
 from nram_bench.sources import is_built_in
 from nram_bench.storage.records import Attempt, Progress, Record
-from nram_bench.workers.process import WorkerDiedError, Workers, allow, tell
 
 GRACE_SECONDS = 0.5  # Past its budget, before a method that never reads the clock is killed.
 _NEWS_SECONDS = 0.2

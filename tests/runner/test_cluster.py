@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from nram_bench.errors import InputError
-from nram_bench.experiments import sweep
+from nram_bench.runner import sweep
 from nram_bench.storage import store
 
 pytestmark = pytest.mark.needs("dask")

@@ -16,13 +16,13 @@ from nram_bench.config.seeds import parse_seeds
 from nram_bench.errors import InputError, shown, warn
 from nram_bench.evaluation.scores import Scores, score_model
 from nram_bench.evaluation.test_sets import PROTOCOL
-from nram_bench.experiments.api import BackendLike, TaskLike
-from nram_bench.experiments.plan import run_key
-from nram_bench.experiments.setup import require_gates
 from nram_bench.machine import Model
 from nram_bench.machine.model_file import description_of, model_to_bytes
 from nram_bench.method import Candidate
 from nram_bench.registry import Registry
+from nram_bench.runner.api import BackendLike, TaskLike
+from nram_bench.runner.plan import run_key
+from nram_bench.runner.setup import require_gates
 from nram_bench.storage.identity import code_key, digest, file_hash, task_key, value_key
 from nram_bench.storage.provenance import provenance
 from nram_bench.storage.record_files import StoredRecord, read_record

@@ -12,8 +12,8 @@ from typing import Any
 
 from nram_bench.backend import Backend
 from nram_bench.errors import InputError, SetupError, one_line
-from nram_bench.experiments.plan import Series
-from nram_bench.experiments.setup import Setup
+from nram_bench.runner.plan import Series
+from nram_bench.runner.setup import Setup
 from nram_bench.sources import Sources, is_installed, module_sources
 from nram_bench.storage.identity import installed_key, task_key
 from nram_bench.storage.pickling import dumps

@@ -5,8 +5,8 @@ import pytest
 from nram_bench import InputError
 from nram_bench.config.recipes import Layer, configure
 from nram_bench.evaluation import test_sets
-from nram_bench.experiments import tuning
 from nram_bench.registry import Registry
+from nram_bench.runner import tuning
 
 pytestmark = pytest.mark.needs("optuna")
 

@@ -14,11 +14,11 @@ from nram_bench.config.experiment_file import Block
 from nram_bench.config.recipes import Layer, configure
 from nram_bench.errors import InputError, about, one_line, warn
 from nram_bench.evaluation.test_sets import PROTOCOL
-from nram_bench.experiments.attempts import Learner
-from nram_bench.experiments.setup import PARTS, Setup
-from nram_bench.experiments.starts import parts_of, start_key, started
 from nram_bench.machine import Model
 from nram_bench.registry import Registry, kind_of
+from nram_bench.runner.attempts import Learner
+from nram_bench.runner.setup import PARTS, Setup
+from nram_bench.runner.starts import parts_of, start_key, started
 from nram_bench.sources import is_built_in
 from nram_bench.storage.identity import code_key, digest, task_key, value_key
 from nram_bench.storage.records import EXTERNAL

@@ -9,10 +9,10 @@ from nram_bench.config.experiment_file import Block
 from nram_bench.config.recipes import Layer
 from nram_bench.errors import InputError
 from nram_bench.evaluation import test_sets
-from nram_bench.experiments import jobs, shipping
-from nram_bench.experiments.api import run
-from nram_bench.experiments.plan import plan
 from nram_bench.registry import Registry
+from nram_bench.runner import jobs, shipping
+from nram_bench.runner.api import run
+from nram_bench.runner.plan import plan
 
 NOTEBOOK = """
 import functools

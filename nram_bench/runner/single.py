@@ -8,10 +8,10 @@ from threadpoolctl import threadpool_limits
 
 from nram_bench.errors import COMPUTERS_FAULTS, SetupError, one_line
 from nram_bench.evaluation.scores import no_scores, score_model
-from nram_bench.experiments.attempts import Hooks, Learner
-from nram_bench.experiments.setup import Setup
 from nram_bench.machine import Model
 from nram_bench.registry import Registry
+from nram_bench.runner.attempts import Hooks, Learner
+from nram_bench.runner.setup import Setup
 from nram_bench.storage.identity import file_hash, stopped_key
 from nram_bench.storage.provenance import provenance
 from nram_bench.storage.records import Progress, Record

@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from nram_bench.errors import SetupError, warn
-from nram_bench.experiments.callbacks import Callback
-from nram_bench.experiments.jobs import Advanced, Checkpointed, Job, News, supervise, work
-from nram_bench.experiments.plan import Run
-from nram_bench.experiments.shipping import pack
-from nram_bench.experiments.single import Result
-from nram_bench.experiments.watchers import Watcher
 from nram_bench.registry import Registry
+from nram_bench.runner.callbacks import Callback
+from nram_bench.runner.cluster import Cluster, connect
+from nram_bench.runner.jobs import Advanced, Checkpointed, Job, News, supervise, work
+from nram_bench.runner.plan import Run
+from nram_bench.runner.process import Workers
+from nram_bench.runner.shipping import pack
+from nram_bench.runner.single import Result
+from nram_bench.runner.watchers import Watcher
 from nram_bench.storage.record_files import StoredRecord
 from nram_bench.storage.records import Progress, Record
 from nram_bench.storage.store import Store, model_bytes, save_run
-from nram_bench.workers.cluster import Cluster, connect
-from nram_bench.workers.process import Workers
 
 CHECKPOINT_SECONDS = 2.0
 # A Dask worker shares no disk with the sweep, so a run goes out in slices, and each brings a checkpoint back.

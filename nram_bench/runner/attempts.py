@@ -16,11 +16,11 @@ from nram_bench.errors import COMPUTERS_FAULTS, InputError, SetupError, one_line
 from nram_bench.evaluation.scores import fuzzy_errors
 from nram_bench.evaluation.test_sets import LEAST_MEMORY, MOST_SPARE_CELLS, ExampleSet
 from nram_bench.evaluation.validation import Validator
-from nram_bench.experiments.setup import Setup, require_gates
 from nram_bench.machine import Batch, Model
 from nram_bench.machine.model_file import model_to_bytes
 from nram_bench.method import HOSTS, Candidate, Problem, Spent
 from nram_bench.registry import Registry, instance
+from nram_bench.runner.setup import Setup, require_gates
 from nram_bench.sources import is_built_in
 from nram_bench.storage.pickling import dumps
 from nram_bench.storage.records import Attempt, Progress

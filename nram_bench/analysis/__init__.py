@@ -1,0 +1,1 @@
+"""Records as typed DataFrames, their groups and their statistics."""

@@ -1,1 +1,0 @@
-"""Other processes: on this machine, and on a Dask cluster."""
