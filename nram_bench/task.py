@@ -10,6 +10,7 @@ import numpy as np
 from nram_bench import limits
 from nram_bench.errors import InputError
 from nram_bench.machine import UNSCORED, Array, Batch, Model, StepLimit
+from nram_bench.signature import Signature
 
 
 class Examples(NamedTuple):
@@ -48,6 +49,7 @@ class Task(ABC):
     robust_sizes: Sequence[int] = (5, 50, 1000)  # With none, `robust` is null.
     memory_layout: str = ""  # What the memory holds and where the answer goes, in a line for `explain`.
     suites: tuple[str, ...] = ()  # Names for several built-in tasks at once.
+    signature: Signature | None = None  # A typed task has one, and a raw memory has none.
 
     # For a task without memory, which has one size: how many registers its examples fill, and its M.
     filled_registers: int = 0
