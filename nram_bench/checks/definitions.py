@@ -31,16 +31,25 @@ _INTEGER_GATES: dict[str, Callable[..., int]] = {
     "eq": lambda a, b: a == b,
     "min": min,
     "max": max,
+    "mul": lambda a, b: a * b,
+    "div": lambda a, b: a // b if b else 0,
+    "mod": lambda a, b: a % b if b else 0,
+    "slt": lambda a, b: a < b,
+    "sle": lambda a, b: a <= b,
+    "smin": min,
+    "smax": max,
 }
+_SIGNED_GATES = ("div", "mod", "slt", "sle", "smin", "smax")
 
 
 @functools.lru_cache(maxsize=256)
 def integer_results(gate: Gate, modulus: int) -> list[int]:
     """From one call for each combination of arguments, with the last changing fastest."""
     function = _INTEGER_GATES[gate.name] if gate in BUILT_IN_GATES else gate.function
-    return [
-        int(function(*values)) % modulus for values in itertools.product(range(modulus), repeat=gate.arity)
-    ]
+    values = list(range(modulus))
+    if gate.name in _SIGNED_GATES if gate in BUILT_IN_GATES else gate.signed:
+        values = [value if value < modulus / 2 else value - modulus for value in values]
+    return [int(function(*given)) % modulus for given in itertools.product(values, repeat=gate.arity)]
 
 
 def fuzzy_gate(gate: Gate, arguments: Sequence[Array], memory: Array) -> tuple[Array, Array]:

@@ -26,7 +26,7 @@ NO_MEMORY = Machine(3, (gates.ONE, gates.NEGATE, gates.ADD, gates.EQ_ZERO))
 # The search's 52 gates, then the other built-in ones and a read between two writes. It has over 64 sources.
 _SEARCH_BLOCK = (gates.READ, gates.INC, gates.ADD, gates.READ, gates.SUB, gates.LT, gates.ADD, gates.MIN)
 _SEARCH = (gates.ZERO, gates.ONE, gates.TWO, *_SEARCH_BLOCK * 6, gates.WRITE)
-_OTHERS = tuple(gate for gate in gates.BUILT_IN_GATES if gate not in _SEARCH)
+_OTHERS = tuple(gate for gate in gates.BUILT_IN_GATES if gate not in (*_SEARCH, *gates.INTEGER_GATES))
 LARGE = Machine(12, (*_SEARCH, *_OTHERS, gates.READ, gates.WRITE))
 
 _GRAINS = 2**20  # Probabilities are whole numbers of grains, so they add up to exactly 1.

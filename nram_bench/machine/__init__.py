@@ -12,3 +12,6 @@ from nram_bench.machine.layout import Machine as Machine
 from nram_bench.machine.losses import Loss as Loss
 from nram_bench.machine.model import Model as Model
 from nram_bench.machine.optimizers import Optimizer as Optimizer
+from nram_bench.machine.outcome import Outcome as Outcome
+from nram_bench.machine.words import WIDE as WIDE
+from nram_bench.machine.words import signed as signed

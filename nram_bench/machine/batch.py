@@ -10,6 +10,7 @@ from nram_bench import limits
 from nram_bench.errors import InputError
 from nram_bench.machine.arrays import Array, State
 from nram_bench.machine.layout import Machine
+from nram_bench.machine.words import WIDE
 
 UNSCORED = -1
 """The expected value of a cell where any value will do."""
@@ -36,6 +37,9 @@ class Batch:
 
     The columns of `start` and `expected` are the registers that the examples fill, if any, and then the
     memory. There are M cells, or none: in that case give `modulus`, which is M.
+
+    With `modulus=nb.WIDE` the words are wide, and the columns hold only the first cells, each value as its
+    residue modulo 2³². The other cells start as 0.
 
     >>> batch = nb.Batch([[2, 0, 3, 0], [1, 1, 0, 0]], steps=8)
     >>> len(batch), batch.modulus, batch[1:].start.tolist()
@@ -64,9 +68,10 @@ class Batch:
         limits.require_within("The number of filled registers", filled_registers, 0, values.shape[1])
         cells = values.shape[1] - filled_registers
         modulus = cells if modulus is None else modulus
-        limits.require_within("The memory size", modulus, 2, limits.MEMORY_SIZE)
-        if cells not in (0, modulus):
-            raise InputError(f"With M = {modulus} the memory must have {modulus} cells, not {cells}.")
+        if modulus != WIDE:
+            limits.require_within("The memory size", modulus, 2, limits.MEMORY_SIZE)
+            if cells not in (0, modulus):
+                raise InputError(f"With M = {modulus} the memory must have {modulus} cells, not {cells}.")
         right = _integers(
             "The expected values", np.full_like(values, UNSCORED) if expected is None else expected
         )
@@ -113,6 +118,16 @@ class Batch:
     def cells(self) -> int:
         return self.start.shape[1] - self.filled_registers
 
+    @property
+    def wide(self) -> bool:
+        """Whether the words are wide."""
+        return self.modulus == WIDE
+
+    def require_narrow(self) -> None:
+        """Refuse wide words, before fuzzy mode allocates a probability for each of their values."""
+        if self.wide:
+            raise InputError("Wide words run in discrete mode only. For fuzzy mode, use a small memory size.")
+
     def require_fit(self, machine: Machine) -> None:
         if (filled := self.filled_registers) > machine.registers:
             raise InputError(
@@ -134,6 +149,7 @@ class Batch:
 
     def state(self, machine: Machine, dtype: DTypeLike = np.float64) -> State:
         """The fuzzy state before the first step."""
+        self.require_narrow()
         one_hot = (self.slots(machine)[0][:, :, None] == np.arange(self.modulus)).astype(dtype)
         return State(one_hot[:, : machine.registers].copy(), one_hot[:, machine.registers :].copy())
 

@@ -1,4 +1,4 @@
-"""The discrete interpreter: one integer per register and cell, and argmax for every softmax."""
+"""The reference interpreter of discrete mode: one integer per register and cell, and argmax for every softmax."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from nram_bench import limits
+from nram_bench.errors import InputError
 from nram_bench.machine.arrays import Array
 from nram_bench.machine.batch import Batch
 from nram_bench.machine.gates import READ, WRITE
 from nram_bench.machine.layout import Machine
+from nram_bench.machine.liveness import live_gates
 from nram_bench.machine.model import Model
+from nram_bench.machine.outcome import Outcome as Outcome
+from nram_bench.machine.words import POISON
 
 # Up to here, tabulating a stateless controller costs less than calling it at every step.
 _MOST_TABULATED_REGISTERS = 12
@@ -19,22 +23,13 @@ _MOST_TABULATED_REGISTERS = 12
 _Control = Callable[[Array, Array], tuple[Array, Array, Array]]
 
 
-class Outcome(NamedTuple):
-    registers: Array  # example × register
-    memory: Array  # example × cell
-    steps: Array  # The steps that each example took.
-
-    def slots(self) -> Array:
-        return np.concatenate([self.registers, self.memory], axis=1)
-
-
 class DiscreteStep(NamedTuple):
     """One step of the examples that were still running."""
 
     examples: Array  # Their rows in the batch.
     circuits: Array  # example × wire: the chosen source
     halts: Array  # example: whether the controller asked to stop after this step
-    sources: Array  # example × source: the old registers, then each gate's result
+    sources: Array  # example × source: the old registers, then each gate's result, which may be POISON
     memory: Array  # example × cell, after the step
 
 
@@ -62,6 +57,8 @@ def run_discrete_together(
 ) -> list[Outcome]:
     """Run batches of different M side by side, which spreads NumPy's cost per call over them all."""
     machine = model.machine
+    if len({batch.wide for batch in batches}) > 1:
+        raise InputError("Run the batches of wide words apart from the others.")
     ends = np.cumsum([len(batch) for batch in batches])
     parts = [slice(end - len(batch), end) for end, batch in zip(ends, batches, strict=True)]
     count, cells = int(ends[-1]), max(batch.cells for batch in batches)
@@ -69,13 +66,16 @@ def run_discrete_together(
     slots = np.zeros((count, machine.registers + cells), dtype=np.int64)
     for part, batch in zip(parts, batches, strict=True):
         slots[part, : machine.registers + batch.cells] = batch.slots(machine)[0]
-    registers, memory = slots[:, : machine.registers], slots[:, machine.registers :]
+    registers = slots[:, : machine.registers]
+    memory = _Memory(slots[:, machine.registers :], batches[0].wide)
+    faulted = np.zeros(count, bool)
     modulus = np.concatenate([np.full(len(batch), batch.modulus) for batch in batches])
     steps = np.concatenate([batch.steps for batch in batches])
 
     control, possible = _controller(model)
-    every_gate = range(len(machine.gates))
-    gates = every_gate if observe or possible is None else _live_gates(machine, possible)
+    gates: Sequence[int] = range(len(machine.gates))
+    if possible is not None and not observe:
+        gates = np.flatnonzero(live_gates(machine, possible).any(axis=0)).tolist()
     running = np.arange(count)
     carry = np.zeros((count, model.controller.carry_size))
     step = 0
@@ -83,16 +83,19 @@ def run_discrete_together(
         step += 1
         old = registers[running]
         circuits, halts, carry = control(old == 0, carry)
-        sources = _run_gates(machine, gates, circuits, old, memory, running, modulus[running])
-        registers[running] = sources[np.arange(len(old))[:, None], circuits[:, -machine.registers :]]
+        sources, faults = _run_gates(machine, gates, circuits, old, memory, running, modulus[running])
+        new = sources[np.arange(len(old))[:, None], circuits[:, -machine.registers :]]
+        faults |= (new == POISON).any(axis=1)
+        registers[running] = np.where(faults[:, None], old, new)
+        faulted[running] = faults
         if observe:
-            observe(DiscreteStep(running, circuits, halts, sources, memory[running]))
-        stops = (halts & halt) | (steps[running] == step)
+            observe(DiscreteStep(running, circuits, halts, sources, memory.cells[running]))
+        stops = (halts & halt) | (steps[running] == step) | faults
         if stops.any():
             steps[running[stops]] = step
             running, carry = running[~stops], carry[~stops]
     return [
-        Outcome(registers[part], memory[part, : batch.cells], steps[part])
+        Outcome(registers[part], memory.cells[part, : batch.cells], steps[part], faulted[part])
         for part, batch in zip(parts, batches, strict=True)
     ]
 
@@ -119,17 +122,31 @@ def _controller(model: Model) -> tuple[_Control, Array | None]:
     return look_up, circuits
 
 
-def _live_gates(machine: Machine, circuits: Array) -> list[int]:
-    """The gates that reach a register or the memory in any of the circuits. A long list has few."""
-    rows = np.arange(len(circuits))
-    live = np.zeros((len(circuits), machine.sources), dtype=bool)
-    live[rows[:, None], circuits[:, -machine.registers :]] = True
-    for index in reversed(range(len(machine.gates))):
-        used = live[:, machine.registers + index]
-        used |= machine.gates[index] == WRITE
-        for wire in machine.argument_wires[index]:
-            live[rows[used], circuits[used, wire]] = True
-    return np.flatnonzero(live[:, machine.registers :].any(axis=0)).tolist()
+class _Memory:
+    """Every example's cells. Those of a wide memory that lie past the batch's own are kept by address."""
+
+    def __init__(self, cells: Array, wide: bool) -> None:
+        self.cells, self.wide = cells, wide
+        self._further: dict[tuple[int, int], int] = {}
+
+    def read(self, rows: Array, addresses: Array) -> Array:
+        if not self.wide:
+            return self.cells[rows, addresses]
+        values = np.full(len(rows), POISON)
+        further = addresses >= self.cells.shape[1]
+        held = ~further & (addresses != POISON)
+        values[held] = self.cells[rows[held], addresses[held]]
+        places = zip(rows[further].tolist(), addresses[further].tolist(), strict=True)
+        values[further] = [self._further.get(place, 0) for place in places]
+        return values
+
+    def write(self, rows: Array, addresses: Array, values: Array) -> None:
+        if self.wide:
+            further = addresses >= self.cells.shape[1]
+            places = zip(rows[further].tolist(), addresses[further].tolist(), strict=True)
+            self._further.update(zip(places, values[further].tolist(), strict=True))
+            rows, addresses, values = rows[~further], addresses[~further], values[~further]
+        self.cells[rows, addresses] = values
 
 
 def _run_gates(
@@ -137,22 +154,25 @@ def _run_gates(
     gates: Sequence[int],
     circuits: Array,
     registers: Array,
-    memory: Array,
+    memory: _Memory,
     rows: Array,
     modulus: Array,
-) -> Array:
-    """Every source's value, 0 for a gate left out: example × source. Writes go into `memory[rows]`."""
+) -> tuple[Array, Array]:
+    """Every source's value (example × source, 0 for a gate left out), and which examples' writes faulted."""
     count = len(rows)
     sources = np.zeros((machine.sources, count), dtype=np.int64)
     sources[: machine.registers] = registers.T
     positions = circuits.T * count + np.arange(count)
+    faults = np.zeros(count, bool)
     for index in gates:
         gate, result = machine.gates[index], sources[machine.registers + index]
         arguments = [sources.take(positions[wire]) for wire in machine.argument_wires[index]]
         if gate == READ:
-            result[:] = memory[rows, arguments[0]]
+            result[:] = memory.read(rows, arguments[0])
         elif gate == WRITE:
-            memory[rows, arguments[0]] = arguments[1]
+            addresses, values = arguments
+            faults |= (addresses == POISON) | (values == POISON)
+            memory.write(rows[~faults], addresses[~faults], values[~faults])
         else:
-            result[:] = gate.apply(arguments, modulus)
-    return sources.T
+            result[:] = gate.apply_wide(arguments) if memory.wide else gate.apply(arguments, modulus)
+    return sources.T, faults

@@ -11,6 +11,7 @@ from nram_bench.machine.arrays import Array
 from nram_bench.machine.batch import StepLimit
 from nram_bench.machine.controllers import Controller, Tensors
 from nram_bench.machine.layout import Machine
+from nram_bench.signature import Signature
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,8 @@ class Model:
     weights: Array  # The controller's tensors, flattened and joined in the order of its shapes.
     task: str | None = None
     step_limit: StepLimit | None = None  # The limit it was trained under.
+    source: str | None = None  # The program that it was compiled from.
+    signature: Signature | None = None  # For a typed task: the function whose layout it expects.
 
     def __post_init__(self) -> None:
         count = weight_count(self.machine, self.controller)
@@ -71,8 +74,11 @@ class Model:
         return self.controller.fixed_tensors(self.machine.registers, self.machine.logits)
 
     def with_weights(self, weights: Array) -> "Model":
-        """The same model with another weight vector."""
-        return Model(self.machine, self.controller, weights, self.task, self.step_limit)
+        """The same model with another weight vector. Other values lose it its source."""
+        source = self.source if self.source and np.array_equal(weights, self.weights) else None
+        return Model(
+            self.machine, self.controller, weights, self.task, self.step_limit, source, self.signature
+        )
 
 
 def weight_count(machine: Machine, controller: Controller) -> int:

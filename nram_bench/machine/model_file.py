@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,9 +14,10 @@ from nram_bench import limits
 from nram_bench.errors import InputError, about
 from nram_bench.machine.batch import StepLimit
 from nram_bench.machine.controllers import Controller, Tensors
-from nram_bench.machine.gates import Gate
+from nram_bench.machine.gates import DIV, MOD, SLE, SLT, SMAX, SMIN, Gate, gate_named, is_constant
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.model import Model
+from nram_bench.signature import Signature
 
 FORMAT = 1
 _KEY = "nram_bench"
@@ -31,6 +33,9 @@ class _Description(BaseModel):
     hidden: list[StrictInt] | None = None  # The built-in controllers' tensors imply it.
     task: str | None = None
     steps: tuple[_StepTerm, _StepTerm] | None = None
+    built_in: list[str] | None = None  # The signed gates and constants that are ours, not plug-ins.
+    source: str | None = None
+    signature: dict[str, list[list[str]]] | None = None
 
 
 def description_of(model: Model) -> _Description:
@@ -42,7 +47,27 @@ def description_of(model: Model) -> _Description:
         hidden=list(model.controller.hidden),
         task=model.task,
         steps=model.step_limit,
+        built_in=sorted({gate.name for gate in model.machine.gates if _is_listed(gate)}) or None,
+        source=model.source,
+        signature=model.signature.to_json() if model.signature else None,
     )
+
+
+def _is_listed(gate: Gate) -> bool:
+    """Whether a file must say that the gate is ours: a plug-in of that name may well be unsigned."""
+    return gate in (DIV, MOD, SLT, SLE, SMIN, SMAX) or is_constant(gate)
+
+
+def _find_gate(name: str, description: _Description, find_installed: Callable[[str], Gate]) -> Gate:
+    if name in (description.built_in or ()) and (ours := gate_named(name)):
+        return ours
+    gate = find_installed(name)
+    if _is_listed(gate):
+        raise InputError(
+            f"Its gate {name!r} is a plug-in, not the built-in gate of that name. "
+            "Name the plug-in's file: --plugin FILE.py, or plugins=[…] in Python."
+        )
+    return gate
 
 
 def model_to_bytes(model: Model) -> bytes:
@@ -59,7 +84,8 @@ def read_model(
         description, tensors = _opened(source)
         if description.steps == (0, 0):
             raise InputError("Metadata field 'steps' must allow at least one step.")
-        machine = Machine(description.registers, tuple(map(find_gate, description.gates)))
+        gates = tuple(_find_gate(name, description, find_gate) for name in description.gates)
+        machine = Machine(description.registers, gates)
         hidden = _implied_widths(tensors) if description.hidden is None else tuple(description.hidden)
         controller = find_controller(description.controller)(hidden)
         step_limit = StepLimit(*description.steps) if description.steps else None
@@ -68,7 +94,8 @@ def read_model(
             tensor = tensors[name]
             if tensor.dtype.kind != "f" or not (np.abs(tensor, dtype=np.float64) <= _LARGEST).all():
                 raise InputError(f"Tensor {name!r} must hold finite floats, in float32's range.")
-        return model
+        signature = None if description.signature is None else Signature.from_json(description.signature)
+        return replace(model, source=description.source, signature=signature)
 
 
 def _opened(source: Path | bytes) -> tuple[_Description, Tensors]:
