@@ -16,14 +16,15 @@ SECTIONS = [
         "nram_bench",
         "run Result Recipe Validation score load_results Results InputError",
     ),
-    ("Models", "nram_bench", "load_model save_model compile_program Model Machine MLP RNN LSTM run_discrete"),
+    ("Models", "nram_bench", "load_model save_model compile_program Model Machine MLP RNN LSTM"),
+    ("Discrete execution", "nram_bench", "run_discrete Outcome WIDE signed"),
     ("Explaining", "nram_bench.explain", "explain Explanation"),
     ("Examples", "nram_bench", "get_task Batch UNSCORED StepLimit Array"),
-    ("Gradients", "nram_bench", "get_backend get_gate Loss Settings Gradient State Adam SGD"),
+    ("Gradients", "nram_bench", "get_backend get_gate constant Loss Settings Gradient State Adam SGD"),
     (
         "Plug-ins",
         "nram_bench",
-        "Method Problem MachineSettings Task Examples Gate Controller Optimizer Backend require_room",
+        "Method Problem MachineSettings Task Examples Gate Controller Optimizer Backend require_room compiling",
     ),
     (
         "Checks",
