@@ -12,6 +12,7 @@ from typing import Any
 from nram_bench.backend import Backend
 from nram_bench.errors import InputError, one_line, plain, shown, unknown_name, warn
 from nram_bench.machine import Controller, Gate, Model, Optimizer
+from nram_bench.machine.gates import gate_named, is_constant
 from nram_bench.machine.model_file import read_model
 from nram_bench.method import Method
 from nram_bench.published import model_file
@@ -65,6 +66,8 @@ class Registry:
         """By name alone, so no file is run. Letter case, hyphens and underscores do not matter."""
         if plain(name) in self._given[kind]:
             return self._given[kind][plain(name)]
+        if kind == "gate" and _is_constant_name(name):
+            return gate_named(name)
         if (point := _entry_points(kind).get(plain(name))) is None:
             raise InputError(f"{unknown_name(kind, name, self.names(kind))} Give your own as file.py:Class.")
         if _built_in(kind).get(point.name, point).value != point.value:
@@ -132,7 +135,8 @@ class Registry:
         return [*gates, *(each for each in classes if hasattr(each, "name"))] or [given]
 
     def _model_part(self, kind: str, name: str) -> Any:
-        if plain(name) not in map(plain, names := self.names(kind)):
+        names = self.names(kind)
+        if plain(name) not in map(plain, names) and not (kind == "gate" and _is_constant_name(name)):
             advice = "If it is your own, name its file: --plugin FILE.py, or plugins=[…] in Python."
             raise InputError(f"{unknown_name(kind, name, names)} {advice}")
         return self.load(kind, name)
@@ -181,6 +185,12 @@ def instance(plugin: Any) -> Any:
         return plugin() if inspect.isclass(plugin) else plugin
     except Exception as error:
         raise BrokenPluginError(f"{plugin.__name__} cannot be created: {one_line(error)}") from error
+
+
+def _is_constant_name(name: str) -> bool:
+    """Whether it is `const_N`. There is a gate for every N, so they have no entry points."""
+    gate = gate_named(name)
+    return gate is not None and is_constant(gate)
 
 
 def _is_kind(plugin: Any, kind: str) -> bool:

@@ -24,6 +24,7 @@ KNOWN = {*LIBRARIES, *PROGRAMS}
 
 
 def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="Also run the long tests, which are marked `full`.")
     parser.addoption(
         "--unmarked-from", action="append", metavar="PATH", help="Run tests that need nothing only from here."
     )
@@ -31,6 +32,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", f"needs(*names): the test needs these of {', '.join(sorted(KNOWN))}")
+    config.addinivalue_line("markers", "full: a long check, of which the default run has only a sample")
     config.addinivalue_line("markers", "short: a benchmark in the short selection")
 
 
@@ -46,6 +48,8 @@ def pytest_collection_modifyitems(config, items):
         if needs - KNOWN:
             raise pytest.UsageError(f"{item.nodeid} needs {sorted(needs - KNOWN)}. Known: {sorted(KNOWN)}.")
         wanted = needs or not roots or any(item.path.resolve().is_relative_to(root) for root in roots)
+        if item.get_closest_marker("full") and not config.getoption("full"):
+            wanted = False
         (kept if wanted and (provided is None or needs <= provided) else dropped).append(item)
     config.hook.pytest_deselected(items=dropped)
     items[:] = kept

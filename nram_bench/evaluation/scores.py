@@ -1,27 +1,32 @@
-"""Errors, and the protocol's scores."""
+"""The protocol's scores, and the final test that gives them.
 
-from collections.abc import Sequence
+A new score is a field of `Scores` and a stage of `_FinalTest`. Records and reports take it from here.
+"""
+
+from collections.abc import Callable
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from nram_bench.backend import Backend
-from nram_bench.errors import COMPUTERS_FAULTS, InputError, one_line
+from nram_bench.discrete import count_live_gates
+from nram_bench.errors import COMPUTERS_FAULTS, InputError, SetupError, one_line
 from nram_bench.evaluation import test_sets
-from nram_bench.evaluation.fuzzy import fuzzy_outputs
-from nram_bench.evaluation.test_sets import ExampleSet, under_limit
-from nram_bench.machine import UNSCORED, Array, Batch, Model
-from nram_bench.machine.discrete import Outcome, run_discrete_together
+from nram_bench.evaluation.error_rates import fuzzy_errors, measure_error, measure_unclean, run_batches
+from nram_bench.evaluation.fuzzy import MOST_TEST_WORK, estimate_work
+from nram_bench.evaluation.held_out import LEAST_UNSEEN, find_unseen
+from nram_bench.evaluation.test_sets import PROTOCOL, ExampleSet, under_limit
+from nram_bench.machine import Batch, Model, Outcome
 from nram_bench.method import Candidate
 from nram_bench.task import Task
 
 FIT_ERROR = 0.01
+NOT_ENDED = "its test did not end in time"
 
 
 class Errors(BaseModel):
-    """The share of scored cells that are wrong, by size."""
+    """The share of scored cells that are wrong, by size. It is 1 at a size where the test crashed."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -32,126 +37,180 @@ class Errors(BaseModel):
 
 
 class Scores(BaseModel):
+    """What the final test found. A score is None if it does not apply or could not be tested."""
+
     model_config = ConfigDict(allow_inf_nan=False)
 
-    fit: bool = False
-    solved: bool = False
-    robust: bool | None = False
-    clean: bool | None = None
+    fit: bool | None = Field(
+        default=False, description="at most 1% error in fuzzy mode at the training sizes"
+    )
+    solved: bool | None = Field(default=False, description="no error in discrete mode on the test examples")
+    robust: bool | None = Field(
+        default=False, description="solved, and no error on 20 examples at each of three sizes, up to 1,000"
+    )
+    clean: bool | None = Field(
+        default=None, description="robust, halting by itself, and leaving the rest of the memory alone"
+    )
+    live_gates: int | None = Field(default=None, description="the gates that the model uses")
+    step_share: float | None = Field(
+        default=None, description="its mean steps as a share of the task's limit"
+    )
     fit_error: float | None = None
     solved_error: float | None = None
     errors: Errors = Field(default_factory=Errors)
+    notes: dict[str, str] = {}  # By score: why it is null, or why it failed with no wrong answer.
 
 
 def no_scores(task: Task) -> Scores:
-    """For a run that has nothing to test."""
+    """The scores of a run that has nothing to test."""
     return Scores(robust=False, clean=False) if task.robust_sizes else Scores(robust=None)
 
 
-def score_model(model: Candidate, task: Task, backend: Backend, *, extrapolate: bool = False) -> Scores:
-    """Apply the test sets. `extrapolate` adds the fuzzy error past the training sizes."""
-    limit = model.step_limit if isinstance(model, Model) else None
-    fuzzy = fuzzy_errors(backend, model, under_limit(test_sets.fit_set(task), limit))
-    discrete = discrete_errors(model, under_limit(test_sets.solved_set(task), limit))
-    robust, clean = robust_errors(model, task)
-    fit_error, solved_error = fmean(fuzzy.values()), fmean(discrete.values())
+def score_model(
+    model: Candidate,
+    task: Task,
+    backend: Backend,
+    *,
+    extrapolate: bool = False,
+    protocol: int = PROTOCOL,
+    on_progress: Callable[[Scores], None] | None = None,
+) -> Scores:
+    """Apply the test sets. `extrapolate` adds the fuzzy error past the training sizes.
+
+    Before each stage, `on_progress` gets the scores that hold if that stage never ends.
+    """
+    test = _FinalTest(model, task, backend, protocol)
+    stages = {"solved": test.test_solved, "robust": test.test_robust, "fit": test.test_fit}
     if extrapolate:
-        fuzzy |= fuzzy_errors(backend, model, under_limit(test_sets.extrapolation_set(task), limit))
-    examples = test_sets.EXTRAPOLATION_EXAMPLES if extrapolate else 0
-    return Scores(
-        fit=fit_error <= FIT_ERROR,
-        solved=solved_error == 0,
-        robust=not any(robust.values()) if robust else None,
-        clean=clean if robust and isinstance(model, Model) else None,
-        fit_error=fit_error,
-        solved_error=solved_error,
-        errors=Errors(fuzzy=fuzzy, discrete=discrete, robust=robust, extrapolation_examples=examples),
-    )
+        stages["extrapolation"] = test.measure_extrapolation
+    for position, (name, stage) in enumerate(stages.items()):
+        if on_progress:
+            unfinished = dict.fromkeys(list(stages)[position:], NOT_ENDED)
+            on_progress(test.scores.model_copy(update={"notes": test.scores.notes | unfinished}, deep=True))
+        try:
+            stage()
+        except (MemoryError, SetupError) as error:
+            test.leave_untested(name, f"its test does not fit in memory ({_describe(error)})")
+    return test.scores
 
 
-def robust_errors(model: Candidate, task: Task) -> tuple[dict[int, float], bool]:
-    """With whether it is clean. The first error settles both, so the costly larger sizes are left out."""
-    errors: dict[int, float] = {}
-    clean = True
-    for size in sorted(task.robust_sizes):
-        if not any(errors.values()) and (examples := test_sets.robust_set(task, [size])):
-            outcomes = _outcomes(model, examples)[size]
-            errors[size] = _error(examples[size], outcomes)
-            clean = clean and not errors[size] and not _unclean(task, size, examples[size], outcomes)
-    return errors, clean
+class _FinalTest:
+    """The stages of one model's test. Each fills in its own scores, which count as failed until then."""
+
+    def __init__(self, model: Candidate, task: Task, backend: Backend, protocol: int) -> None:
+        self.model = model
+        self.task = task
+        self.backend = backend
+        self.protocol = protocol
+        self.step_limit = model.step_limit if isinstance(model, Model) else None
+        self.scores = no_scores(task)
+        if not isinstance(model, Model):
+            self.scores.clean = None  # A predictor does not halt.
+        self._crashes: list[BaseException] = []
+
+    def test_solved(self) -> None:
+        tests = test_sets.solved_set(self.task)
+        errors = self.scores.errors.discrete
+        step_shares = []
+        for size, batches in under_limit(tests, self.step_limit).items():
+            outcomes = self._run("solved", size, batches)
+            errors[size] = measure_error(batches, outcomes) if outcomes else 1.0
+            for batch, outcome in zip(tests[size], outcomes, strict=False):
+                step_shares.append(outcome.steps / batch.steps)
+        if self._crashes and not step_shares:
+            raise self._crashes[0]  # It never answered, so it is more likely misused than wrong.
+        self.scores.solved_error = fmean(errors.values()) if errors else None
+        self.scores.solved = not any(errors.values())
+        if self.protocol == 1:
+            return
+        if isinstance(self.model, Model) and step_shares and not self._crashes:
+            self.scores.step_share = float(np.concatenate(step_shares).mean())
+            self.scores.live_gates = count_live_gates(self.model, self._small_batches(tests))
+        if self.scores.solved and (unseen := len(find_unseen(self.task, tests))) < LEAST_UNSEEN:
+            reason = f"only {unseen} of its test examples are new to learning, and it takes {LEAST_UNSEEN}"
+            self.leave_untested("solved", reason)
+
+    def test_robust(self) -> None:
+        """Test `robust` and `clean`. The first error settles both, and spares the costly larger sizes."""
+        if self.protocol > 1 and not self.scores.solved:
+            return
+        errors = self.scores.errors.robust
+        clean = True
+        for size in sorted(self.task.robust_sizes):
+            batches = test_sets.robust_set(self.task, [size]).get(size)
+            if batches is None:
+                continue
+            outcomes = self._run("robust", size, batches)
+            errors[size] = measure_error(batches, outcomes) if outcomes else 1.0
+            if errors[size]:
+                return
+            clean = clean and not measure_unclean(self.task, size, batches, outcomes)
+        self.scores.robust = True if errors else None
+        self.scores.clean = clean if errors and isinstance(self.model, Model) else None
+
+    def test_fit(self) -> None:
+        if reason := self._why_not_fuzzy():
+            self.leave_untested("fit", reason)
+            return
+        errors = self._measure_fuzzy("fit", test_sets.fit_set(self.task))
+        self.scores.fit_error = fmean(errors.values())
+        self.scores.fit = self.scores.fit_error <= FIT_ERROR and "fit" not in self.scores.notes
+
+    def measure_extrapolation(self) -> None:
+        if reason := self._why_not_fuzzy():
+            self.leave_untested("extrapolation", reason)
+            return
+        self._measure_fuzzy("extrapolation", test_sets.extrapolation_set(self.task))
+        self.scores.errors.extrapolation_examples = test_sets.EXTRAPOLATION_EXAMPLES
+
+    def leave_untested(self, name: str, reason: str) -> None:
+        """Make a score null, with those that imply it."""
+        self.scores.notes[name] = reason
+        nested = {"fit": ["fit"], "solved": ["solved", "robust", "clean"], "robust": ["robust", "clean"]}
+        for score in nested.get(name, ()):
+            setattr(self.scores, score, None)
+
+    def _why_not_fuzzy(self) -> str | None:
+        if self.protocol == 1:
+            return None
+        if not isinstance(self.model, Model):
+            return "a typed task's predictor answers in wide words only" if self.task.signature else None
+        if self.model.source and self.task.signature:
+            return "the program was compiled for wide words, which run in discrete mode only"
+        if estimate_work(self.task, self.step_limit) > MOST_TEST_WORK:
+            return "the memory is too large for fuzzy mode"
+        return None
+
+    def _measure_fuzzy(self, score: str, tests: ExampleSet) -> dict[int, float]:
+        errors = {}
+        for size, batches in under_limit(tests, self.step_limit).items():
+            try:
+                errors |= fuzzy_errors(self.backend, self.model, {size: batches})
+            except (Exception, SystemExit) as error:
+                self._note_crash(score, size, error)
+                errors[size] = 1.0
+        self.scores.errors.fuzzy |= errors
+        return errors
+
+    def _run(self, score: str, size: int, batches: list[Batch]) -> list[Outcome]:
+        """The outcomes in discrete mode, or none if a predictor or a user's gate crashed."""
+        try:
+            return run_batches(self.model, batches)
+        except (Exception, SystemExit) as error:
+            self._note_crash(score, size, error)
+            return []
+
+    def _note_crash(self, score: str, size: int, error: BaseException) -> None:
+        if isinstance(error, COMPUTERS_FAULTS):
+            raise error
+        self._crashes.append(error)
+        self.scores.notes.setdefault(score, f"its test crashed at size {size:,} ({_describe(error)})")
+
+    def _small_batches(self, tests: ExampleSet) -> list[Batch]:
+        """The tests of the training sizes, if any. Larger ones take longer and seldom reach another gate."""
+        sizes = [size for size in tests if size in self.task.train_sizes] or list(tests)[:1]
+        return [batch for size in sizes for batch in under_limit(tests, self.step_limit)[size]]
 
 
-def discrete_errors(model: Candidate, examples: ExampleSet) -> dict[int, float]:
-    return {size: _error(examples[size], outcomes) for size, outcomes in _outcomes(model, examples).items()}
-
-
-def unclean_shares(task: Task, model: Candidate, examples: ExampleSet) -> dict[int, float]:
-    """The examples must allow more steps than the task, so that stopping in time is the model's doing."""
-    if not isinstance(model, Model):
-        raise InputError("A predictor does not halt, so it cannot be clean. Turn validation.clean off.")
-    outcomes = _outcomes(model, examples)
-    return {size: _unclean(task, size, examples[size], outcomes[size]) for size in examples}
-
-
-def fuzzy_errors(backend: Backend, model: Candidate, examples: ExampleSet) -> dict[int, float]:
-    """A predictor has just one kind of answer."""
-    if not isinstance(model, Model):
-        return discrete_errors(model, examples)
-
-    def outcome(batch: Batch) -> Outcome:
-        chunks = [tuple(map(_most_probable, output)) for output in fuzzy_outputs(backend, model, batch)]
-        registers, memory = map(np.concatenate, zip(*chunks, strict=True))
-        return Outcome(registers, memory, batch.steps)
-
-    return {size: _error(batches, list(map(outcome, batches))) for size, batches in examples.items()}
-
-
-def _most_probable(distributions: Array) -> Array:
-    # argmax would answer a NaN with its position, which could be right by chance.
-    return np.where(np.isfinite(distributions.sum(axis=2)), distributions.argmax(axis=2), UNSCORED)
-
-
-def _outcomes(model: Candidate, examples: ExampleSet) -> dict[int, list[Outcome]]:
-    every = [batch for batches in examples.values() for batch in batches]
-    if every and isinstance(model, Model):
-        outcomes = iter(run_discrete_together(model, every))
-    else:
-        outcomes = (_predicted(model, batch) for batch in every)
-    return {size: [next(outcomes) for _ in batches] for size, batches in examples.items()}
-
-
-def _predicted(predictor: Any, batch: Batch) -> Outcome:
-    shape = batch.start.shape
-    try:
-        final = np.asarray(predictor(batch.start.copy()))
-    except COMPUTERS_FAULTS:
-        raise
-    except (Exception, SystemExit) as error:
-        raise InputError(f"The predictor failed on memories of shape {shape}: {one_line(error)}") from error
-    if final.shape != shape or final.dtype.kind not in "iu":
-        raise InputError(f"A predictor must return {shape} integers, not {final.shape} of {final.dtype}.")
-    if final.min() < 0 or final.max() >= batch.modulus:
-        found = f"{final.min()} to {final.max()}"
-        raise InputError(f"A predictor must return values from 0 to {batch.modulus - 1}, not {found}.")
-    registers, memory = np.hsplit(final.astype(np.int64), [batch.filled_registers])
-    return Outcome(registers, memory, batch.steps)
-
-
-def _columns(batch: Batch, outcome: Outcome) -> Array:
-    return np.hstack([outcome.registers[:, : batch.filled_registers], outcome.memory])
-
-
-def _error(batches: Sequence[Batch], outcomes: Sequence[Outcome]) -> float:
-    pairs = zip(batches, outcomes, strict=True)
-    wrong = [(batch.expected != _columns(batch, end))[batch.expected != UNSCORED] for batch, end in pairs]
-    return float(np.concatenate(wrong).mean())
-
-
-def _unclean(task: Task, size: int, batches: Sequence[Batch], outcomes: Sequence[Outcome]) -> float:
-    """The share of examples that run past the task's own limit, or change a cell that must be kept."""
-    faults = [
-        (outcome.steps > Task.steps(task, size))
-        | (Task.kept(task, batch) & (_columns(batch, outcome) != batch.start)).any(axis=1)
-        for batch, outcome in zip(batches, outcomes, strict=True)
-    ]
-    return float(np.concatenate(faults).mean())
+def _describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, InputError) else one_line(error)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from nram_bench.analysis.results import Results
 from nram_bench.errors import InputError
 from nram_bench.evaluation import test_sets
-from nram_bench.evaluation.scores import fuzzy_errors
+from nram_bench.evaluation.error_rates import fuzzy_errors
 from nram_bench.machine import Model
 from nram_bench.registry import Registry
 from nram_bench.reports.formats import notes
@@ -83,7 +83,7 @@ def extrapolated(results: Results, registry: Registry) -> tuple[Results, list[st
         if (
             not run
             or run["extrapolation_examples"]
-            or run["protocol"] != test_sets.PROTOCOL
+            or run["protocol"] > test_sets.PROTOCOL
             or not had_model(run)
         ):
             continue

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from nram_bench.errors import COMPUTERS_FAULTS, InputError, SetupError, one_line, shown
-from nram_bench.evaluation.scores import fuzzy_errors
+from nram_bench.evaluation.error_rates import fuzzy_errors
 from nram_bench.evaluation.test_sets import LEAST_MEMORY, MOST_SPARE_CELLS, ExampleSet
 from nram_bench.evaluation.validation import Validator
 from nram_bench.machine import Batch, Model

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
 from nram_bench.errors import InputError
-from nram_bench.evaluation.scores import Scores, discrete_errors, score_model
+from nram_bench.evaluation.error_rates import discrete_errors
+from nram_bench.evaluation.scores import Scores, score_model
 from nram_bench.evaluation.validation import Validator
 from nram_bench.machine import Model
 from nram_bench.method import ValidationSettings
@@ -36,7 +37,7 @@ def rescored(run: Row, task: Task, registry: Registry, extrapolate: bool) -> Ite
         model = registry.model(Path(run["model"]).absolute())
         backend = registry.backend("numba", dtype="float64" if run["dtype"] == "float64" else "float32")
         with threadpool_limits(backend.threads):
-            scores = score_model(model, task, backend, extrapolate=extrapolate)
+            scores = score_model(model, task, backend, extrapolate=extrapolate, protocol=run["protocol"])
     except InputError as error:
         cause = str(error).removeprefix(f"{Path(run['model']).absolute()}: ")
         raise UncheckedError(f"models that cannot be run here: {cause}") from error

@@ -76,7 +76,7 @@ class _Verifier:
                 return
             checked["tasks of runs, by the examples that they draw"] += bool(run["task_key"])
             problems += claims.against_task(run, task)
-            if run["protocol"] != PROTOCOL:
+            if run["protocol"] > PROTOCOL:
                 raise UncheckedError(f"scores under protocol {run['protocol']}, since this is {PROTOCOL}")
             if run["model"] and not damage:
                 problems += self._rescored(run, task)

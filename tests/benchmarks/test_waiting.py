@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from nram_bench.evaluation.scores import robust_errors
+from nram_bench.evaluation.scores import score_model
 from nram_bench.machine.batch import UNSCORED
 from nram_bench.machine.discrete import run_discrete
 from nram_bench.registry import Registry
@@ -21,12 +21,12 @@ pytestmark = [pytest.mark.short, pytest.mark.benchmark(max_time=0.3, min_rounds=
 PROGRAM = [sys.executable, "-c", "from nram_bench.cli.app import main; main()"]
 TASKS = [name for name in Registry().names("task") if Registry().task(name).robust_sizes]
 LARGE_FUZZY_EVALUATION = """
-from nram_bench.evaluation import scores, test_sets
+from nram_bench.evaluation import error_rates, test_sets
 from nram_bench.registry import Registry
 
 task = Registry().task("walkbst")
 examples = {50: test_sets.extrapolation_set(task)[50]}
-print(scores.fuzzy_errors(Registry().backend("numba"), task.reference(), examples)[50])
+print(error_rates.fuzzy_errors(Registry().backend("numba"), task.reference(), examples)[50])
 """
 
 
@@ -54,11 +54,10 @@ def test_discrete_execution(benchmark, size, count):
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_scoring_robust(benchmark, name):
+def test_scoring(benchmark, name):
     task = Registry().task(name)
-    label_reference(benchmark, "score robust", name)
-    errors, clean = benchmark.pedantic(robust_errors, (task.reference(), task))
-    assert (errors, clean) == (dict.fromkeys(task.robust_sizes, 0), True)
+    label_reference(benchmark, "score", name)
+    assert benchmark.pedantic(score_model, (task.reference(), task, Registry().backend("numba"))).clean
 
 
 def test_fuzzy_evaluation_at_size_50(benchmark, request):

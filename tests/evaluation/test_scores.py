@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from nram_bench import MLP, Batch, InputError, Machine, Model, StepLimit, get_backend, get_gate, get_task
+from nram_bench.evaluation.error_rates import discrete_errors, fuzzy_errors
 from nram_bench.evaluation.fuzzy import fuzzy_outputs
-from nram_bench.evaluation.scores import discrete_errors, fuzzy_errors, score_model
+from nram_bench.evaluation.scores import score_model
 from nram_bench.evaluation.validation import Validator
 from nram_bench.method import ValidationSettings
 
@@ -41,9 +42,9 @@ def test_a_program_that_leans_on_its_step_limit_is_solved_but_not_robust():
 @pytest.mark.parametrize(
     ("size", "memories", "rows", "fit", "solved", "robust"),
     [
-        (20, range(22, 26), slice(None), False, False, True),
-        (20, [22], slice(1), True, False, True),
-        (40, [42], slice(1), True, False, True),
+        (20, range(22, 26), slice(None), False, False, False),
+        (20, [22], slice(1), True, False, False),
+        (40, [42], slice(1), True, False, False),
         (1000, range(2004, 2008), slice(1), True, True, False),
     ],
 )

@@ -30,7 +30,7 @@ def test_the_test_sets_are_frozen(name):
             for batch in batches:
                 for array in (batch.start, batch.expected, batch.steps):
                     digest.update(array.astype("<i8").tobytes())
-    assert (test_sets.PROTOCOL, digest.hexdigest()[:16]) == (1, HASHES[name])
+    assert (test_sets.PROTOCOL, digest.hexdigest()[:16]) == (2, HASHES[name])
 
 
 def shape_of(batches):

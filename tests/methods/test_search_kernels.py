@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nram_bench import MLP, Batch, Gate, Machine, Model, get_backend, run_discrete
-from nram_bench.evaluation.scores import fuzzy_errors
+from nram_bench.evaluation.error_rates import fuzzy_errors
 from nram_bench.machine.gates import BUILT_IN_GATES, PAPER_GATES
 from nram_bench.machine.model import weight_count
 from nram_search.lanes import LANES, lane_type

@@ -10,7 +10,7 @@ import pytest
 
 from nram_bench.errors import InputError
 from nram_bench.evaluation import test_sets
-from nram_bench.evaluation.scores import robust_errors
+from nram_bench.evaluation.scores import score_model
 from nram_bench.explain import explain
 from nram_bench.machine.batch import Batch, StepLimit
 from nram_bench.machine.controllers import LSTM, MLP, RNN
@@ -106,7 +106,8 @@ def test_the_program_of_a_published_model_is_short_and_gives_its_answers(file):
         return
     task = Registry().task(model.task)
     # As in scoring, only a model that is right at the smaller sizes meets the largest.
-    text = assert_the_program_acts_as_the_model(model, task, list(robust_errors(model, task)[0]))
+    sizes = list(score_model(model, task, Registry().backend("numba"), protocol=1).errors.robust)
+    text = assert_the_program_acts_as_the_model(model, task, sizes)
     assert text.startswith("# Memory: ")
     if task.name in EASY_TASKS:
         assert len(text.splitlines()) <= 15  # Comments included.
