@@ -6,7 +6,7 @@ from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class GradientDescent(Method):
 
     name = "gradient"
     revision = 3
+    attempt_limits: ClassVar = {"updates": "budget.attempt_updates"}
     takes_start = True
     Settings = GradientSettings
     # What `check` holds backends to, and what `speed` times.

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Search(Method):
     name = "search"
     revision = 2
     libraries = ("numba",)
+    attempt_limits: ClassVar = {"candidates": "search.candidates"}
     Settings = SearchSettings
 
     def attempt(self, problem: Problem, rng: np.random.RandomState) -> Generator[Model, list[float], None]:

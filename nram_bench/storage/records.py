@@ -66,7 +66,16 @@ class Record(Scores):
     start_key: str | None = None  # A hash of the model that it started from. None for a run from scratch.
     start_task: str | None = None  # The task that that model names.
     stopped_early: bool = False  # By a callback. Its key is then not the complete run's.
+    # What the method declares, so that a report need not import it. See `Method`.
+    uses_backend: bool = True
+    attempt_limits: dict[str, str] = {}
+    schedule_setting: str | None = None  # The setting that lists the choices that attempts draw from.
+    saw_description: bool = False  # Whether the method asked for the task's description.
+    # Where a task from a file or a function came from: "PATH" or "PATH:function", and its test file.
+    task_source: str | None = None
+    task_test: str | None = None
     status: Literal["finished", "failed"]
+    ended_by: str | None = None  # The limit that ended it, if one did.
     reason: str | None = None
     attempts: int = 0
     updates: int = 0
@@ -74,6 +83,7 @@ class Record(Scores):
     candidates: int = 0
     seconds: float = 0.0  # Training, validation and search, failed attempts included.
     cpu_seconds: float = 0.0
+    waited_seconds: float = 0.0  # Of `seconds`, those in which none of its processes wanted a processor.
     cost_stated: bool = False  # The seconds are the user's word, and were not measured.
     validations: int = 0
     found_validations: int | None = None  # The run's counts when its model came.
