@@ -24,7 +24,8 @@ SECTIONS = [
     (
         "Plug-ins",
         "nram_bench",
-        "Method Problem MachineSettings Task Examples Gate Controller Optimizer Backend require_room compiling",
+        "Method Problem Feedback MachineSettings "
+        "Task Examples Gate Controller Optimizer Backend require_room compiling",
     ),
     (
         "Checks",

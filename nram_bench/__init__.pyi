@@ -33,6 +33,7 @@ from .machine.optimizers import Optimizer as Optimizer
 from .machine.outcome import Outcome as Outcome
 from .machine.words import WIDE as WIDE
 from .machine.words import signed as signed
+from .method import Feedback as Feedback
 from .method import MachineSettings as MachineSettings
 from .method import Method as Method
 from .method import Problem as Problem

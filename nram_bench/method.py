@@ -1,11 +1,10 @@
 """The method interface: a way of learning, and all that it is told."""
 
-import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -14,14 +13,10 @@ from nram_bench import limits
 from nram_bench.backend import Backend
 from nram_bench.machine import Array, Batch, Model, StepLimit
 from nram_bench.machine.gates import PAPER_GATES
-from nram_bench.task import Task
+from nram_bench.signature import Example, Signature
 
 Candidate = Model | Callable[[Array], Any]
 """A model, or a predictor: a function from starting memories (example × cell) to final ones."""
-
-HOSTS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-"""Who answers each problem. A problem holds a number, so that no attribute of it leads to the task."""
-
 
 _Steps = Annotated[int, Field(ge=0, le=limits.STEPS)]
 _Width = Annotated[int, Field(ge=1, le=limits.LAYER_WIDTH)]
@@ -61,6 +56,10 @@ class BudgetSettings(_Section):
     seconds: float = Field(default=0.0, ge=0, le=1e9)
     attempts: int = Field(default=0, ge=0, le=10**12)
     validations: int = Field(default=0, ge=0, le=10**12)
+    # At 0, these three follow from `seconds`.
+    wall_seconds: float = Field(default=0.0, ge=0, le=1e9)
+    compile_seconds: float = Field(default=0.0, ge=0, le=1e9)
+    test_seconds: float = Field(default=0.0, ge=0, le=1e9)
 
 
 class Spent(NamedTuple):
@@ -70,6 +69,54 @@ class Spent(NamedTuple):
     attempts: int
     updates: int
     candidates: int
+
+
+class Feedback(list[float]):
+    """What a `yield` gives back: the candidate's error on each validation set in turn, as a list.
+
+    >>> class Mumble(nb.Method):
+    ...     name = "mumble"
+    ...
+    ...     def attempt(self, problem, rng):
+    ...         feedback = yield "write(0,"
+    ...         print(feedback[0], feedback.message is not None)
+    >>> _ = nb.run("copy", method=Mumble, overrides={"budget.attempts": 1})
+    1.0 True
+    """
+
+    message: str | None  # Why the text did not compile, if it did not.
+    counterexample: Example | None  # On a typed task, a validation example that the candidate got wrong.
+
+    def __init__(
+        self, errors: Iterable[float], message: str | None = None, counterexample: Example | None = None
+    ) -> None:
+        super().__init__(errors)
+        self.message = message
+        self.counterexample = counterexample
+
+
+class Host(Protocol):
+    """The harness's side of a `Problem`, whose methods of the same names say what these do."""
+
+    def backend(self) -> Backend: ...
+    def start(self) -> Model | None: ...
+    def spent(self) -> Spent: ...
+    def cells(self, size: int) -> int: ...
+    def task_steps(self, size: int) -> int: ...
+    def sample(self, rng: np.random.RandomState, size: int, count: int, memory_size: int | None) -> Batch: ...
+    def kept(self, batch: Batch) -> Array: ...
+    def examples(self, rng: np.random.RandomState, size: int, count: int) -> list[Example]: ...
+    def example_steps(self, example: Example, size: int) -> int: ...
+    def wide_batch(self, examples: Sequence[Example], size: int) -> Batch: ...
+    def description(self) -> str: ...
+    def prompt(self, rng: np.random.RandomState, count: int, description: bool) -> str: ...
+    def level_error(self, model: Model, size: int) -> float: ...
+    def log(
+        self, loss: float | None, level: int | None, path: str | None, counts: dict[str, Any]
+    ) -> None: ...
+    def offer(self, candidate: Candidate | str, cost: float) -> None: ...
+    def plugin(self, kind: str, name: str) -> Any: ...
+    def empty_model(self, settings: Any) -> Model: ...
 
 
 @dataclass(frozen=True)
@@ -89,67 +136,106 @@ class Problem:
     sizes: range
     filled_registers: int  # A task without memory fills this many, and has a fixed M.
     fixed_modulus: int | None
+    signature: Signature | None  # A typed task has one, and a raw memory has none.
+    from_file: bool  # Whether the examples are a fixed set, which may have wrong labels.
     settings: Any  # An instance of the method's own `Settings`.
     validation: ValidationSettings
     budget: BudgetSettings
-    _host: int
+    # A weak reference, so that no attribute of a problem leads to the task.
+    _host: Callable[[], Host] = field(repr=False, compare=False)
 
     @property
     def backend(self) -> Backend:
         """The run's backend."""
-        return HOSTS[self._host].setup.backend
+        return self._host().backend()
 
     @property
     def start(self) -> Model | None:
         """A copy of the model that every attempt is to begin from, if the run has one."""
-        model = HOSTS[self._host].setup.start
-        return model and model.with_weights(model.weights.copy())
+        return self._host().start()
 
     @property
     def spent(self) -> Spent:
         """The run's `seconds` of CPU, `attempts`, `updates` and `candidates` so far."""
-        return HOSTS[self._host].spent()
+        return self._host().spent()
 
     def cells(self, size: int) -> int:
         """The least memory that holds an example of this size."""
-        return HOSTS[self._host].setup.task.cells(size)
+        return self._host().cells(size)
 
     def task_steps(self, size: int) -> int:
         """The task's step limit."""
-        return Task.steps(HOSTS[self._host].setup.task, size)
+        return self._host().task_steps(size)
 
     def steps(self, size: int) -> int:
         """The limit that a model is tested under: the task's, or `machine.steps` where that is lower."""
-        own = getattr(getattr(self.settings, "machine", None), "steps", None)
-        return min(StepLimit(*own).at(size), self.task_steps(size)) if own else self.task_steps(size)
+        machine = getattr(self.settings, "machine", None)
+        own = getattr(machine, "steps", None)
+        if not own:
+            return self.task_steps(size)
+        return min(StepLimit(*own).at(size), self.task_steps(size))
 
     def sample(
         self, rng: np.random.RandomState, size: int, count: int, memory_size: int | None = None
     ) -> Batch:
-        """Fresh examples of a training size under the task's limit, by default in the tests' memory."""
-        return HOSTS[self._host].sample(rng, size, count, memory_size)
+        """Draw examples of a training size under the task's limit, by default in the tests' memory."""
+        return self._host().sample(rng, size, count, memory_size)
 
     def kept(self, batch: Batch) -> Array:
         """True for the unscored cells that a `clean` program leaves as they were: example × column."""
-        return Task.kept(HOSTS[self._host].setup.task, batch)
+        return self._host().kept(batch)
+
+    def examples(self, rng: np.random.RandomState, size: int, count: int) -> list[Example]:
+        """Draw a typed task's examples as Python values. A file gives up to `count` distinct rows."""
+        return self._host().examples(rng, size, count)
+
+    def example_steps(self, example: Example, size: int) -> int:
+        """The step limit for one example of a typed task."""
+        return self._host().example_steps(example, size)
+
+    def wide_batch(self, examples: Sequence[Example], size: int) -> Batch:
+        """Lay a typed task's examples out in wide words, as the tests do, for `run_discrete`."""
+        return self._host().wide_batch(examples, size)
+
+    def description(self) -> str:
+        """What the task is, in words. A run that asks for it is marked, and is ranked apart."""
+        return self._host().description()
+
+    def prompt(self, rng: np.random.RandomState, count: int = 10, *, description: bool = False) -> str:
+        """Write a request for a program: the language, the signature and `count` training examples.
+
+        With `description` it also says what the task is, which marks the run as `description()` does.
+        """
+        return self._host().prompt(rng, count, description)
 
     def level_error(self, model: Model, size: int) -> float:
         """The fuzzy error on a few validation examples of one size."""
-        return HOSTS[self._host].level_error(model, size)
+        return self._host().level_error(model, size)
 
     def log(
-        self, *, loss: float | None = None, level: int | None = None, path: str | None = None, **counts: int
+        self, *, loss: float | None = None, level: int | None = None, path: str | None = None, **counts: float
     ) -> None:
-        """Add to counters such as `updates`. The rest go on record with the next candidate."""
-        HOSTS[self._host].log(loss, level, path, counts)
+        """Add to counters such as `updates`, or your own, which may be floats.
+
+        `loss`, `level` and `path` go on record with the next candidate.
+        """
+        self._host().log(loss, level, path, counts)
+
+    def offer(self, candidate: Candidate | str, cost: float) -> None:
+        """Leave a candidate to fall back on, without validating it now.
+
+        The run keeps a copy of the offer with the lowest `cost`, over all its attempts. If the run ends with
+        no candidate that passed, that offer is validated, and is the result if it beats the others.
+        """
+        self._host().offer(candidate, cost)
 
     def plugin(self, kind: Literal["gate", "controller", "optimizer"], name: str) -> Any:
         """One that the settings name, or one that is installed."""
-        return HOSTS[self._host].setup.plugin(kind, name)
+        return self._host().plugin(kind, name)
 
     def empty_model(self) -> Model:
         """The model that `settings.machine` describes, with every weight 0."""
-        return HOSTS[self._host].setup.empty_model(self.settings)
+        return self._host().empty_model(self.settings)
 
 
 class Method(ABC):
@@ -179,10 +265,13 @@ class Method(ABC):
     Settings: ClassVar[type[BaseModel]] = _Section
 
     @abstractmethod
-    def attempt(self, problem: Problem, rng: np.random.RandomState) -> Generator[Candidate, list[float], Any]:
-        """Start afresh and yield candidates. Each yield gives back that one's validation errors.
+    def attempt(
+        self, problem: Problem, rng: np.random.RandomState
+    ) -> Generator[Candidate | str, Feedback, Any]:
+        """Start afresh and yield candidates: models, predictors or programs as text.
 
-        Returning ends the attempt, as "stuck" if that is the value. All that is random must come from `rng`.
+        Each yield gives back that candidate's validation errors. Returning ends the attempt, as "stuck" if
+        that is the value, and "done" ends the run. All that is random must come from `rng`.
         """
 
     def check(self, problem: Problem) -> Mapping[str, Any] | None:
@@ -193,7 +282,7 @@ class Method(ABC):
         return None
 
     def prepare(self, problem: Problem) -> None:
-        """Compile, outside the clock."""
+        """Compile, outside the clock. It may not draw examples."""
         return None
 
     def recipes(self) -> Mapping[str, Path]:

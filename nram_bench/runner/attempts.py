@@ -5,6 +5,7 @@ import math
 import operator
 import os
 import time
+import weakref
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass
@@ -18,12 +19,14 @@ from nram_bench.evaluation.test_sets import LEAST_MEMORY, MOST_SPARE_CELLS, Exam
 from nram_bench.evaluation.validation import Validator
 from nram_bench.machine import Batch, Model
 from nram_bench.machine.model_file import model_to_bytes
-from nram_bench.method import HOSTS, Candidate, Problem, Spent
+from nram_bench.method import Candidate, Feedback, Problem, Spent
+from nram_bench.programs.compile.api import compile_program
 from nram_bench.registry import Registry, instance
 from nram_bench.runner.setup import Setup, require_gates
 from nram_bench.sources import is_built_in
 from nram_bench.storage.pickling import dumps
 from nram_bench.storage.records import Attempt, Progress
+from nram_bench.task import Task
 
 _COUNTERS = ("updates", "examples", "candidates")
 
@@ -75,9 +78,15 @@ class Learner:
         self._loss, self._level, self._logged = 0.0, 0, False
         self._compiled: set[Any] = set()
         self.compile_seconds = 0.0
-        HOSTS[id(self)] = self
-        form = task.train_sizes, task.filled_registers, task.fixed_modulus
-        self.problem = Problem(*form, recipe.settings, shared.validation, shared.budget, id(self))
+        self._offer: Any = None
+        form = (
+            task.train_sizes,
+            task.filled_registers,
+            task.fixed_modulus,
+            task.signature,
+            getattr(task, "from_file", False),
+        )
+        self.problem = Problem(*form, recipe.settings, shared.validation, shared.budget, weakref.ref(self))
         self._mark = time.perf_counter(), cpu_time()
 
     def learn(self) -> None:
@@ -101,6 +110,11 @@ class Learner:
                 self._log.examples += self._unlogged_examples()
             spent = self.share_spent() >= 1 or self._mark[1] >= self._deadline
             self.progress.learnt = spent or self.progress.stopped or not any(self._best)
+            self.progress.learnt |= self._log.outcome == "done"
+            if self.progress.learnt and any(self._best) and self._offer:
+                self._deadline = math.inf
+                self._consider(self._offer[1])
+                self._hooks.guard(None)
             self._hooks.on_attempt(self)
         self._deadline = math.inf
 
@@ -127,6 +141,46 @@ class Learner:
         self._drawn += int(count)
         return task.batch(rng, size, count, memory_size)
 
+    def backend(self):
+        return self.setup.backend
+
+    def start(self):
+        model = self.setup.start
+        return model and model.with_weights(model.weights.copy())
+
+    def cells(self, size):
+        return self.setup.task.cells(size)
+
+    def task_steps(self, size):
+        return Task.steps(self.setup.task, size)
+
+    def kept(self, batch):
+        return Task.kept(self.setup.task, batch)
+
+    def plugin(self, kind, name):
+        return self.setup.plugin(kind, name)
+
+    def empty_model(self, settings):
+        return self.setup.empty_model(settings)
+
+    def examples(self, rng, size, count):
+        self._require_time()
+        self._require_training_size(size)
+        examples = self.setup.task.draw(rng, size, count)
+        self._drawn += len(examples)
+        return examples
+
+    def example_steps(self, example, size):
+        return self.setup.task.example_steps(example, size)
+
+    def wide_batch(self, examples, size):
+        return self.setup.task.wide_batch(examples, size)
+
+    def offer(self, candidate, cost):
+        self._require_time()
+        if self._offer is None or cost < self._offer[0]:
+            self._offer = cost, candidate
+
     def level_error(self, model: Model, size: int) -> float:
         self._require_training_size(size)
         self._hooks.guard(None)
@@ -136,7 +190,7 @@ class Learner:
 
     def log(self, loss: float | None, level: int | None, path: str | None, counts: Mapping[str, int]) -> None:
         for name, count in counts.items():
-            if (count := operator.index(count)) < 0:
+            if count < 0:
                 raise InputError(f"A counter only rises, but {name} was given {count}.")
             usual, others = (vars(self._log), self._totals), (self._log.counters, self._counters)
             for counters in usual if name in _COUNTERS else others:
@@ -165,7 +219,7 @@ class Learner:
                 except StopIteration as end:
                     if isinstance(end.value, Model) or callable(end.value):
                         raise InputError("attempt must yield its candidates, but it returned one.") from None
-                    return "stuck" if end.value == "stuck" else "budget"
+                    return end.value if end.value in ("stuck", "done") else "budget"
                 errors = self._consider(candidate)
         return outcome
 
@@ -182,6 +236,15 @@ class Learner:
         self._require_time()
         self._book_time()
         log, progress, came = self._log, self.progress, self._totals["cpu_seconds"]
+        if isinstance(candidate, str):
+            signature = self.setup.task.signature
+            try:
+                candidate = compile_program(candidate, **({"signature": signature} if signature else {}))
+            except InputError as error:
+                log.validations += 1
+                self._totals["validations"] += 1
+                self.log(None, None, None, {"bad_candidates": 1})
+                return Feedback([1.0], str(error))
         if isinstance(candidate, Model):
             self._hooks.guard(None)
             candidate = self._checked(candidate)
@@ -210,8 +273,8 @@ class Learner:
             self._skip_time(self._mark)
         if any(errors):
             self._require_time()
-        self._hooks.guard(self._deadline - cpu_time())
-        return list(errors)
+        self._hooks.guard(None if self._deadline == math.inf else self._deadline - cpu_time())
+        return Feedback(errors, None, getattr(self._validate, "counterexample", None))
 
     def _counts(self) -> dict[str, Any]:
         counts = {"attempts": len(self.progress.attempts), "counters": dict(self._counters)}

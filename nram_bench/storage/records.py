@@ -24,14 +24,18 @@ class Curve(_Part):
 
 
 class Attempt(_Part):
-    outcome: Literal["target", "stuck", "budget", "stopped", "failed"] = "budget"
+    """One attempt, or in a run of very many, the sum of several with the best of their errors."""
+
+    count: int = 1  # How many attempts it stands for.
+    outcome: Literal["target", "done", "stuck", "budget", "stopped", "failed"] = "budget"
     updates: int = 0
     examples: int = 0
     candidates: int = 0  # Programs that the method tried.
-    counters: dict[str, int] = {}  # Whatever else the method counts.
+    counters: dict[str, int | float] = {}  # Whatever else the method counts.
     validations: int = 0
     seconds: float = 0.0
     cpu_seconds: float = 0.0
+    waited_seconds: float = 0.0
     validation: list[float] = []  # The best model's error on each validation set in turn.
     curve: Curve = Field(default_factory=Curve)
 
@@ -72,8 +76,10 @@ class Record(Scores):
     schedule_setting: str | None = None  # The setting that lists the choices that attempts draw from.
     saw_description: bool = False  # Whether the method asked for the task's description.
     # Where a task from a file or a function came from: "PATH" or "PATH:function", and its test file.
+    # A path is never absolute: it starts from the folder that the run was started in, or is a bare name.
     task_source: str | None = None
     task_test: str | None = None
+    files: dict[str, str] = {}  # A hash of each data file that a plug-in read.
     status: Literal["finished", "failed"]
     ended_by: str | None = None  # The limit that ended it, if one did.
     reason: str | None = None

@@ -176,7 +176,7 @@ def test_a_right_predictor_solves_the_task(learn):
         (lambda *_: 1 / 0, "ZeroDivisionError"),
         (lambda *_: exit(3), "SystemExit"),
         (lambda *_: adder(1), "must yield its candidates"),
-        (lambda *_: iter(["halt"]), "yielded 'halt', which is no Model"),
+        (lambda *_: iter([3]), "yielded 3, which is no Model"),
         (lambda *_: iter([lambda start: start[:, :1]]), "A predictor must return ("),
         (lambda *_: iter([lambda start: start / 1]), "of float64"),
         (lambda *_: iter([lambda start: start * 0 - 1]), "values from 0 to"),
