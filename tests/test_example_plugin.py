@@ -50,15 +50,15 @@ def test_it_imports_the_public_names_alone():
 
 def test_its_parts_are_listed(program):
     listing = program("list")
-    for row in (r"square +1-10 +2n\+4 +default, .*plugins", "mul +2", "rmsprop +Divides", "lookup +A row"):
+    for row in (r"square +1-10 +2n\+4 +default, .*plugins", "sqr +1", "rmsprop +Divides", "lookup +A row"):
         assert re.search(f"^{row}", listing, re.MULTILINE)
     assert re.search(r"^minijax +float32|nram-example\[jax\]", listing, re.MULTILINE)
 
 
 def test_its_parts_pass_the_checks(program):
-    parts = "--task square --gate mul --controller lookup --optimizer rmsprop"
+    parts = "--task square --gate sqr --controller lookup --optimizer rmsprop"
     assert re.search(r"square +ok +ok +ok +ok +ok", program("check", *parts.split()))
-    for case in ("gates/mul", "gradients/lookup"):
+    for case in ("gates/sqr", "gradients/lookup"):
         assert "passed." in program("check", "--backend", "numba", "--dtype", "float32", "--case", case)
 
 

@@ -5,7 +5,7 @@ import pytest
 import nram_bench
 from nram_bench.checks import BACKEND_CHECKS, assert_passed, check_backend, check_plugin, check_task
 from nram_example.controller import Lookup
-from nram_example.gate import MUL
+from nram_example.gate import SQR
 from nram_example.optimizer import RMSprop
 
 
@@ -18,7 +18,7 @@ def test_the_task():
     assert_passed(check_task("square"))
 
 
-@pytest.mark.parametrize("plugin", [MUL, Lookup, RMSprop], ids=lambda plugin: plugin.name)
+@pytest.mark.parametrize("plugin", [SQR, Lookup, RMSprop], ids=lambda plugin: plugin.name)
 def test_the_other_parts(plugin):
     assert_passed(check_plugin(plugin))
 

@@ -1,7 +1,10 @@
 """A gate is one function on integers. The machine reduces its result modulo M."""
 
-import operator
+from nram_bench import Array, Gate
 
-from nram_bench import Gate
 
-MUL = Gate("mul", 2, operator.mul, vectorised=True)
+def _square(value: Array) -> Array:
+    return value * value
+
+
+SQR = Gate("sqr", 1, _square, vectorised=True)

@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from nram_bench import UNSCORED, Examples, Machine, Model, StepLimit, Task, compile_program, get_gate
-from nram_example.gate import MUL
+from nram_example.gate import SQR
 
 _PROGRAM = """
 registers(cell, previous)
 if cell != 0 and previous == 0:
     halt
 else:
-    value = read(cell); write(cell, mul(value, value))
+    value = read(cell); write(cell, sqr(value))
     cell, previous = cell + 1, value
 """
 
@@ -40,5 +40,5 @@ class Square(Task):
 
     def reference(self) -> Model:
         """Optional. With it, `nram-bench check` proves that the task can be solved."""
-        gates = (get_gate("read"), get_gate("inc"), MUL, get_gate("write"))
+        gates = (get_gate("read"), get_gate("inc"), SQR, get_gate("write"))
         return compile_program(_PROGRAM, Machine(3, gates))
