@@ -1,6 +1,6 @@
 """The manual is true: its examples run and use public names, its output is real, and its links work.
 
-Every page's blocks run in order, in one namespace and folder. So do those of every earlier release.
+Every page's blocks run in order, in one namespace and folder.
 """
 
 import ast
@@ -59,11 +59,9 @@ def needs(code):
 
 
 def pages():
-    seen = {""}  # A page whose code has not changed since its release runs once.
     for page in MANUAL:
         code = "".join(block.lstrip() for _, block in blocks(page, "python", "console"))
-        if code not in seen:
-            seen.add(code)
+        if code:
             yield pytest.param(page, id=named(page), marks=needs(code))
 
 
