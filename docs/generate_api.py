@@ -14,7 +14,7 @@ SECTIONS = [
     (
         "Training and scoring",
         "nram_bench",
-        "run Result Recipe Validation score load_results Results InputError",
+        "run Result Validation score load_results Results InputError",
     ),
     ("Models", "nram_bench", "load_model save_model compile_program Model Machine MLP RNN LSTM"),
     ("Discrete execution", "nram_bench", "run_discrete Outcome WIDE signed"),

@@ -9,7 +9,6 @@ from .backend import Backend as Backend
 from .backend import Gradient as Gradient
 from .backend import Settings as Settings
 from .compile_time import compiling as compiling
-from .config.recipe import Recipe as Recipe
 from .discrete import run_discrete as run_discrete
 from .errors import InputError as InputError
 from .limits import require_room as require_room

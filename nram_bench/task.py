@@ -76,7 +76,7 @@ class Task(ABC):
         return None
 
     def recipes(self) -> Mapping[str, Path]:
-        """The task's own recipe files by name. Without a "default", it gets the general recipe."""
+        """The task's own recipe files by name. Without a "default", it gets the `gradient` recipe."""
         return {}
 
     def steps(self, size: int) -> int:

@@ -105,7 +105,7 @@ class GradientDescent(Method):
 
     def recipes(self) -> dict[str, Path]:
         files = {path.stem: path for path in Path(__file__).with_name("recipes").glob("*.toml")}
-        return {"default": files["general"], **files}
+        return {"default": files["gradient"], **files}
 
     def space(self, problem: Problem) -> dict[str, list[Any]]:
         return _SPACE | {

@@ -1,4 +1,4 @@
-"""Gradient descent's settings. The defaults are the general recipe."""
+"""Gradient descent's settings. recipes/gradient.toml, the default recipe, lies over these defaults."""
 
 from typing import Annotated, Any, Literal
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nram_bench.checks.cases import FAST_BACKEND, Case, CheckError, Findings, seeded
-from nram_bench.config.recipes import Layer, configure
+from nram_bench.config.recipes import resolve_recipe
 from nram_bench.registry import Registry, instance
 from nram_bench.runner.attempts import Hooks, Learner
 from nram_bench.runner.plan import Planner
@@ -29,8 +29,8 @@ def method_cases(method: Any, registry: Registry) -> Iterator[Case]:
 
 def _require_repeatable(method: Any, registry: Registry) -> Findings:
     """One instance makes every attempt, since a resumed run would lose what it kept between them."""
-    task, layers = Registry.load_built_in("task", _TASK)(), [Layer({"budget.seconds": _SECONDS})]
-    recipe = configure(task, registry, "default", layers, instance(method))
+    task, overrides = Registry.load_built_in("task", _TASK)(), [{"budget.seconds": _SECONDS}]
+    recipe = resolve_recipe(task, registry, "default", overrides, instance(method))
     setup = Planner(registry, {}).series(task, FAST_BACKEND, recipe).setup
     first, again = ([_first_candidate(setup, seed) for seed in _SEEDS] for _ in range(2))
     if first != again:

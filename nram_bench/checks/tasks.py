@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from nram_bench.checks.cases import FAST_BACKEND, Case, CheckError, Comparison, Findings, seeded
-from nram_bench.config.recipes import configure
+from nram_bench.config.recipes import resolve_recipe
 from nram_bench.errors import one_line
 from nram_bench.evaluation import test_sets
 from nram_bench.evaluation.scores import score_model
@@ -46,7 +46,7 @@ def _recipe_cases(task: Task, registry: Registry) -> Iterator[Case]:
     planner = Planner(registry, {})
 
     def set_up_run(recipe: str) -> None:
-        planner.series(task, FAST_BACKEND, configure(task, registry, recipe))
+        planner.series(task, FAST_BACKEND, resolve_recipe(task, registry, recipe))
 
     return (Case(name, partial(set_up_run, name)) for name in dict.fromkeys(["default", *task.recipes()]))
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from nram_bench.config.documents import read_toml
-from nram_bench.config.recipes import Layer, RecipeLike, is_file_name
+from nram_bench.config.merging import Overrides
+from nram_bench.config.recipes import FileSettings, RecipeLike, is_file_name
 from nram_bench.config.seeds import parse_seeds
 from nram_bench.errors import InputError, about, plain, shown, unknown_name
 from nram_bench.published import model_file
@@ -25,7 +26,7 @@ class Block:
     recipes: Sequence[RecipeLike] = ("default",)
     methods: Sequence[Any] = (None,)  # None for the recipe's own.
     seeds: Sequence[int] = (0,)
-    layers: Sequence[Layer] = ()
+    overrides: Sequence[Overrides | FileSettings] = ()
     extrapolate: bool = False
     start: Any = None  # A model, or its file.
     name: str | None = None  # A label for the resulting recipe.
@@ -95,8 +96,10 @@ def _block(values: Mapping[str, Any], defaults: Block, file: Path, place: str) -
     if not isinstance(values.get("extrapolate", False), bool):
         raise InputError(f"extrapolate is true or false, without quotes, not {shown(values['extrapolate'])}.")
     budget = {f"budget.{key}": values[key] for key in ("updates", "seconds") if key in values}
-    layers = [Layer(settings, file, place) for settings in (values.get("set", ()), budget)]
-    return replace(defaults, **fields, layers=[*defaults.layers, *layers])
+    overrides = [
+        FileSettings(each, f"{file}{place}", file.parent) for each in (values.get("set", ()), budget)
+    ]
+    return replace(defaults, **fields, overrides=[*defaults.overrides, *overrides])
 
 
 def _names(key: str, value: Any) -> list[str]:

@@ -6,14 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
 from nram_bench import limits
 from nram_bench.backend import Backend
 from nram_bench.config.experiment_file import Block, for_tasks, read_experiment
-from nram_bench.config.recipes import Layer, RecipeLike
+from nram_bench.config.merging import Overrides
+from nram_bench.config.recipes import RecipeLike
 from nram_bench.config.seeds import Seeds, parse_seeds
-from nram_bench.config.settings import Overrides
 from nram_bench.errors import InputError, shown
 from nram_bench.machine import Model
 from nram_bench.method import Method
@@ -59,7 +57,7 @@ def run(
 ) -> list[Result]:
     """Train and score tasks × methods × backends × recipes × seeds, and return each run's record and model.
 
-    Those are names, "file.py:Class" or objects, one or several. A recipe is a name, a path, a `Recipe` or a
+    Those are names, "file.py:Class" or objects, one or several. A recipe is a name, a path or a
     dictionary, and `overrides` are settings to lay over it. `plugins` are the gates, controllers and
     optimizers that it names. What is left out comes from the `experiment` file, and otherwise is the
     numba backend, the default recipe, that recipe's method and seed 0. `seconds` is each run's CPU time.
@@ -97,8 +95,8 @@ def run(
     }
     if overrides and not isinstance(overrides, Mapping):
         overrides = _several("setting", overrides)
-    last = [Layer(overrides or ()), Layer(_present({"budget.updates": updates, "budget.seconds": seconds}))]
-    blocks = [replace(block, **_present(given), layers=[*block.layers, *last]) for block in blocks]
+    last = [overrides or (), _present({"budget.updates": updates, "budget.seconds": seconds})]
+    blocks = [replace(block, **_present(given), overrides=[*block.overrides, *last]) for block in blocks]
     runs = plan(blocks, registry, _present({"device": device, "dtype": dtype, "threads": threads}))
     # A worker shields other runs from a crash, and can be killed at its budget. Otherwise it only costs.
     if len(runs) == 1 and "cpu_seconds" not in runs[0].series.setup.recipe.caps:
@@ -122,7 +120,7 @@ def _require_callback(callback: object, *, in_workers: bool) -> None:
 
 
 def _several(kind: str, given: Any) -> list[Any]:
-    single = isinstance(given, str | Mapping | BaseModel) or not isinstance(given, Iterable)
+    single = isinstance(given, str | Mapping) or not isinstance(given, Iterable)
     items = [given] if single else list(given)
     if not items:
         raise InputError(f"Give at least one {kind}.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from nram_bench import limits
 from nram_bench.backend import Backend
-from nram_bench.config.configuration import Configuration
+from nram_bench.config.resolved import ResolvedRecipe
 from nram_bench.errors import InputError
 from nram_bench.machine import Machine, StepLimit
 from nram_bench.machine.gates import BUILT_IN_GATES
@@ -22,7 +22,7 @@ PARTS = ("gate", "controller", "optimizer")
 class Setup:
     task: Task
     backend: Backend
-    recipe: Configuration
+    recipe: ResolvedRecipe
     plugins: tuple[Any, ...]  # The parts that the run may use by name.
     start: Model | None = None
 

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from nram_bench.config.configuration import Configuration, as_json, schema_of
-from nram_bench.config.settings import Values
+from nram_bench.config.keys import schedule_key
+from nram_bench.config.merging import get_value
+from nram_bench.config.resolved import ResolvedRecipe
+from nram_bench.config.values import to_json
 from nram_bench.errors import InputError, about, shown, warn
 from nram_bench.evaluation.test_sets import draw
 from nram_bench.machine import UNSCORED, Controller, Model
@@ -22,7 +24,9 @@ from nram_bench.task import Task
 _EXAMPLES = 32
 
 
-def started(task: Task, recipe: Configuration, given: Any, registry: Registry) -> tuple[Configuration, Model]:
+def started(
+    task: Task, recipe: ResolvedRecipe, given: Any, registry: Registry
+) -> tuple[ResolvedRecipe, Model]:
     """The recipe with the model's machine, and a copy of the model under that recipe's step limit."""
     if not recipe.method.takes_start:
         name = recipe.method.name
@@ -31,17 +35,17 @@ def started(task: Task, recipe: Configuration, given: Any, registry: Registry) -
     model = _opened(given, registry)
     with about(f"The starting model does not suit task {task.name!r}"):
         _require_fit(model, task)
-    changes = _machine_settings(model, recipe.values, task) if "machine.gates" in recipe.values else {}
-    if "machine.steps" in recipe.own:
+    machine = recipe.tables.get("machine", {})
+    changes = _machine_settings(model, machine, task) if "gates" in machine else {}
+    if "machine.steps" in recipe.user_keys:
         changes.pop("machine.steps", None)
-    if overruled := sorted(changes.keys() & recipe.own):
+    if overruled := sorted(changes.keys() & recipe.user_keys):
         warn(f"The starting model decides the machine, so these cannot apply: {', '.join(overruled)}.")
-    if schedule := recipe.values.get(key := schema_of(recipe.method).schedule):
-        changes[key] = {name: schedule[name] for name in schedule if not name.startswith("machine.")}
+    # A setting that is given leaves the schedule, so no attempt draws another machine.
+    schedule = get_value(recipe.tables, schedule_key(recipe.method) or "", {})
+    held = {key: choices[0] for key, choices in schedule.items() if key.startswith("machine.")}
     registry = Registry([*registry.plugins, *parts_of(model)])
-    recipe = Configuration.of(
-        recipe.method, recipe.values | {"name": recipe.name} | changes, registry, recipe.named
-    )
+    recipe = recipe.changed(held | changes, registry)
     return recipe, dataclasses.replace(model, step_limit=recipe.step_limit)
 
 
@@ -81,20 +85,21 @@ def _require_fit(model: Model, task: Task) -> None:
             raise InputError("The examples are in the memory, but the machine has no read gate.")
 
 
-def _machine_settings(model: Model, values: Values, task: Task) -> Values:
+def _machine_settings(model: Model, machine: dict[str, Any], task: Task) -> dict[str, Any]:
     """Those in which the model differs from the recipe."""
     controller, gates = model.controller, [gate.name for gate in model.machine.gates]
-    own: Values = {"registers": model.machine.registers}
-    if gates != list(values["machine.gates"]) * values["machine.repeat"]:
+    own: dict[str, Any] = {"registers": model.machine.registers}
+    if gates != list(machine["gates"]) * machine["repeat"]:
         own |= {"gates": gates, "repeat": 1}
     # A model may count on its step limit. A recipe's limit may be too low for another machine.
     if model.task in (None, task.name):
         own["steps"] = model.step_limit
-    elif "gates" in own or own["registers"] != values["machine.registers"]:
+    elif "gates" in own or own["registers"] != machine["registers"]:
         own["steps"] = None
     own |= {"controller": controller.name, "hidden": controller.hidden}
     with contextlib.suppress(InputError):  # An lstm's widths have two spellings.
-        if type(controller)(values["machine.hidden"]).hidden == controller.hidden:
+        if type(controller)(machine["hidden"]).hidden == controller.hidden:
             del own["hidden"]
-    settings = {f"machine.{name}": as_json(value) for name, value in own.items()}
-    return {key: value for key, value in settings.items() if value != as_json(values[key])}
+    return {
+        f"machine.{name}": value for name, value in to_json(own).items() if value != to_json(machine[name])
+    }

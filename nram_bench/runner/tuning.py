@@ -11,7 +11,9 @@ from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 from nram_bench import limits
-from nram_bench.config.configuration import Configuration, schema_of
+from nram_bench.config.merging import read_choices
+from nram_bench.config.recipes import write_recipe
+from nram_bench.config.resolved import ResolvedRecipe
 from nram_bench.errors import COMPUTERS_FAULTS, InputError, one_line
 from nram_bench.registry import Registry
 from nram_bench.runner.attempts import Learner
@@ -41,7 +43,7 @@ class Tuned:
 def tune(
     task: Task,
     backend: Any,
-    base: Configuration,
+    base: ResolvedRecipe,
     registry: Registry,
     trials: int,
     out: Path,
@@ -54,14 +56,16 @@ def tune(
     limits.require_within("The number of trials", trials, 1, limits.RUNS)
     limits.require_within("The number of attempts", attempts, 1, _MOST_ATTEMPTS)
     base.require_budget()
-    planner, schema = Planner(registry, {}), schema_of(base.method)
+    planner = Planner(registry, {})
     series = planner.series(task, backend, base)
 
-    def changed(settings: Mapping[str, Any]) -> Configuration:
-        return Configuration.of(base.method, schema.changed(base.given, settings), registry, base.named)
+    def changed(settings: Mapping[str, Any]) -> ResolvedRecipe:
+        return base.changed(settings, registry)
 
     learner = Learner(series.setup)
-    choices = schema.choices(learner.method.space(learner.problem) if space is None else space, "the space")
+    choices = read_choices(
+        learner.method.space(learner.problem) if space is None else space, base.method, "the space"
+    )
     if not choices:
         raise InputError("There is nothing to tune. Give --space a file of choices, such as batch = [8, 16].")
     for key, each in choices.items():
@@ -101,7 +105,7 @@ def tune(
 
     study.optimize(objective, n_trials=max(0, trials - len(trials_that("COMPLETE", "PRUNED"))))
     best = changed({**study.best_trial.user_attrs["settings"], "name": "tuned"})
-    write_atomically(out / "tuned.toml", best.to_toml().encode())
+    write_atomically(out / "tuned.toml", write_recipe(best).encode())
     cost = sum(trial.user_attrs.get("cpu_seconds", 0.0) for trial in study.trials)
     return Tuned(out / "tuned.toml", len(trials_that("COMPLETE", "PRUNED")), study.best_value, cost)
 

@@ -11,9 +11,11 @@ import numpy as np
 
 from nram_bench import limits
 from nram_bench.backend import Backend, Settings
-from nram_bench.config.configuration import Configuration, schema_of
 from nram_bench.config.documents import read_toml
-from nram_bench.config.recipes import RecipeLike, configure
+from nram_bench.config.keys import schedule_key, setting_fields
+from nram_bench.config.merging import get_value
+from nram_bench.config.recipes import RecipeLike, resolve_recipe
+from nram_bench.config.resolved import restore_recipe
 from nram_bench.errors import InputError
 from nram_bench.machine import Array, Batch, Loss, Model, StepLimit
 from nram_bench.registry import Registry
@@ -101,14 +103,20 @@ class Workload:
     def _configured(self, backend: Backend, changes: dict[str, Any]) -> Setup:
         """Gradient descent, even on another method's machine."""
         task = copy.copy(self.registry.task(self.task or HEADLINE_TASK))
-        own = configure(task, self.registry, self.recipe or ("default" if self.task else HEADLINE_RECIPE))
-        values = own.values | {"name": own.name, "budget.updates": 1} | changes
-        values.pop(schema_of(own.method).schedule, None)  # Its first choices stay, unless they are changed.
+        own = resolve_recipe(
+            task, self.registry, self.recipe or ("default" if self.task else HEADLINE_RECIPE)
+        )
+        gradient = Registry.load_built_in("method", "gradient")
+        # Without the schedule its first choices stay.
+        usable = setting_fields(gradient).keys() & setting_fields(own.method).keys() - {
+            schedule_key(gradient)
+        }
+        values = {key: get_value(own.tables, key) for key in usable}
+        values |= {"name": own.name, "budget.updates": 1} | changes
         if self.batch is not None:
             limits.require_within("The batch", self.batch, 1, limits.BATCH)
             values["data.batch"] = self.batch
-        gradient = Registry.load_built_in("method", "gradient")
-        recipe = Configuration.of(gradient, values, Registry(own.plugins))
+        recipe = restore_recipe(gradient, values, Registry(own.plugins))
         return Setup(task, backend, recipe, recipe.plugins)
 
 

@@ -61,6 +61,8 @@ class Record(Scores):
     backend: str
     seed: int
     recipe: dict[str, Any]  # Plain values, so that a record outlives changes to the recipe's schema.
+    # By full key, the settings that could not apply. `recipe` has what did.
+    asked_settings: dict[str, Any] = Field(default_factory=dict)
     recipe_key: str
     method: str  # "external" for a model trained elsewhere.
     # See identity.py. The earliest records have none of these.

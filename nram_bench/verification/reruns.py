@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nram_bench.config.configuration import Configuration, schema_of
+from nram_bench.config.keys import setting_fields
+from nram_bench.config.resolved import restore_recipe
 from nram_bench.errors import InputError
 from nram_bench.registry import Registry
 from nram_bench.reports.rows import (
@@ -82,13 +83,12 @@ def _planned(run: Row, task: Task, given: Registry) -> Run:
         method = _same("method", run, registry.load("method", run["method"]))
         backend = registry.backend(registry.load("backend", run["backend"]), **options)
         _same("backend", run, backend)
-        schema = schema_of(method)
-        recipe = Configuration.of(method, schema.changed({}, _settings(run, schema.fields)), registry)
+        recipe = restore_recipe(method, _settings(run, setting_fields(method)), registry)
         if _point(run):
             # Only the harness's caps change. The method sees the budget that it had.
             ample = _SLOWEST * (run["found_seconds"] or 0) + _SPARE_SECONDS
-            caps = {"budget.seconds": ample, "budget.validations": _point(run)}
-            recipe = replace(recipe, values=recipe.values | caps)
+            caps = {"cpu_seconds": ample, "validations": _point(run)}
+            recipe = replace(recipe, caps=recipe.caps | caps)
         recipe.require_budget()
         return Run(Planner(registry, {}).series(task, backend, recipe), run["seed"], False)
     except InputError as error:

@@ -12,7 +12,7 @@ RUNS = 24
 def sweep(folder, jobs, runs=RUNS):
     """No run solves `merge` on this budget, so all spend the whole of it."""
     program = [sys.executable, "-c", "from nram_bench.cli.app import main; main()"]
-    options = f"--task merge --recipe general --updates 500 --seeds 1-{runs} --jobs {jobs}".split()
+    options = f"--task merge --recipe paper --updates 500 --seeds 1-{runs} --jobs {jobs}".split()
     started = time.perf_counter()
     subprocess.run([*program, "run", *options, "--out", folder], check=True, capture_output=True)
     return time.perf_counter() - started

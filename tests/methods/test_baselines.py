@@ -11,7 +11,7 @@ import pytest
 import nram_bench
 from nram_bench.checks import check_plugin
 from nram_bench.config.experiment_file import read_experiment
-from nram_bench.config.recipes import Layer, configure
+from nram_bench.config.recipes import resolve_recipe
 from nram_bench.registry import Registry
 from nram_bench.runner.attempts import Learner
 from nram_bench.runner.plan import Planner, plan
@@ -26,7 +26,7 @@ def learner(method, task="copy", dtype=None, **overrides):
     """A run without its final test, which would take most of the time."""
     registry = Registry()
     task = registry.task(task)
-    recipe = configure(task, registry, "default", [Layer(overrides)], method)
+    recipe = resolve_recipe(task, registry, "default", [overrides], method)
     options = {"dtype": dtype} if dtype else {}
     return Learner(Planner(registry, options).series(task, "numba", recipe).setup)
 

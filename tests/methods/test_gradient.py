@@ -5,7 +5,7 @@ import pytest
 
 import nram_bench
 from nram_bench import InputError, get_task
-from nram_bench.config.recipes import Layer, configure
+from nram_bench.config.recipes import resolve_recipe
 from nram_bench.registry import Registry
 from nram_bench.runner.attempts import Learner
 from nram_bench.runner.plan import Planner
@@ -20,9 +20,7 @@ from nram_gradient.update import Trainer
 def setup_of(task, recipe="general", backend="numba", **overrides):
     task, registry = get_task(task), Registry()
     return (
-        Planner(registry, {})
-        .series(task, backend, configure(task, registry, recipe, [Layer(overrides)]))
-        .setup
+        Planner(registry, {}).series(task, backend, resolve_recipe(task, registry, recipe, [overrides])).setup
     )
 
 

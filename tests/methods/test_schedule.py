@@ -2,7 +2,7 @@ import pytest
 
 import nram_bench
 from nram_bench import InputError, get_task
-from nram_bench.config.recipes import Layer, configure
+from nram_bench.config.recipes import resolve_recipe
 from nram_bench.registry import Registry
 
 SCHEDULE = {"machine": {"registers": [3, 5], "steps": [[1, 1], [2, 1]]}, "Learning-Rate": [0.1, 0.2]}
@@ -10,7 +10,7 @@ SHORT = {"attempt_updates": 1, "every": 1, "validation.examples": 2, "budget.att
 
 
 def configured(recipe, *layers):
-    return configure(get_task("copy"), Registry(), recipe, [Layer(layer) for layer in layers])
+    return resolve_recipe(get_task("copy"), Registry(), recipe, layers)
 
 
 def machines(recipe, **options):

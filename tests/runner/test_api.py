@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from nram_bench.config.experiment_file import Block
-from nram_bench.config.recipes import Layer
 from nram_bench.errors import InputError
 from nram_bench.evaluation import test_sets
 from nram_bench.registry import Registry
@@ -104,7 +103,7 @@ def test_what_a_result_depends_on_is_in_its_key(sweeps):
         )
         return planned.key
 
-    changes = [{"seeds": [1]}, {"layers": [Layer("batch=5")]}, {"options": {"dtype": "float64"}}]
+    changes = [{"seeds": [1]}, {"overrides": ["batch=5"]}, {"options": {"dtype": "float64"}}]
     assert len({key(), *(key(**change) for change in changes)}) == 4
     assert key() == key(extrapolate=True) == key(name="label") == key({"threads": 2})
 

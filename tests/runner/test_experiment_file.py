@@ -44,7 +44,7 @@ def planned(tmp_path, monkeypatch):
 def outline(runs):
     def line(run):
         task, recipe = run.series.setup.task, run.series.setup.recipe
-        updates, batch = recipe.values["budget.updates"], recipe.values["data.batch"]
+        updates, batch = recipe.settings.budget.updates, recipe.settings.data.batch
         return task.name, recipe.name, run.seed, updates, batch, run.extrapolate
 
     return list(map(line, runs))
@@ -63,7 +63,7 @@ def test_blocks_are_laid_over_the_top_of_the_file(planned):
 
 def test_options_override_the_file_and_a_task_narrows_it(planned):
     runs = planned(ABLATION, task="SWAP", seeds=3, updates=9, overrides="data.batch=2", extrapolate=False)
-    assert outline(runs) == [("swap", "default", 3, 9, 2, False)]
+    assert outline(runs) == [("swap", "gradient", 3, 9, 2, False)]
     with pytest.raises(InputError, match=r"no runs of 'reverse'\. It has: access, copy, swap"):
         planned(ABLATION, task="reverse")
 
@@ -110,7 +110,7 @@ def test_a_file_names_methods_and_seconds(planned, sweeps):
             "task = 'copy'\n[[runs]]\nset.bacth = 3",
             "[[runs]] block 1: Unknown setting 'bacth'. Did you mean 'data.batch'?",
         ),
-        ("[[runs]]\nname = 'x'\ntask = 'copy'\nrecipes = 'paper, general'", "cannot label 2 recipes"),
+        ("[[runs]]\nname = 'x'\ntask = 'copy'\nrecipes = 'paper, gradient'", "cannot label 2 recipes"),
     ],
 )
 def test_a_bad_experiment_is_refused_with_its_cause(planned, text, message):

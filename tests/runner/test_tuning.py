@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from nram_bench import InputError
-from nram_bench.config.recipes import Layer, configure
+from nram_bench.config.recipes import resolve_recipe
 from nram_bench.evaluation import test_sets
 from nram_bench.registry import Registry
 from nram_bench.runner import tuning
@@ -18,10 +18,10 @@ def tune(sweeps):
     def tune(trials, space, *, task=None, method="Guess", base=("choices=1", "attempts=1"), attempts=4):
         registry, lines = Registry(), []
         task = registry.task(task or sweeps.task())
-        recipe = configure(task, registry, "default", [Layer(base)], method and sweeps.method(method))
+        recipe = resolve_recipe(task, registry, "default", [base], method and sweeps.method(method))
         options = {"attempts": attempts, "space": space, "report": lines.append}
         tuned = tuning.tune(task, "numba", recipe, registry, trials, sweeps.out, **options)
-        return tuned, configure(task, registry, tuned.path).values, lines
+        return tuned, resolve_recipe(task, registry, tuned.path).values, lines
 
     return tune
 

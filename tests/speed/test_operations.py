@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 import pytest
-
 from nram_bench.config.recipe import Recipe
-from nram_bench.config.recipes import configure
+
+from nram_bench.config.recipes import resolve_recipe
 from nram_bench.errors import InputError
 from nram_bench.machine.arrays import State
 from nram_bench.machine.gates import PAPER_GATES
@@ -73,7 +73,7 @@ def test_a_schedule_gives_its_first_machine_but_not_the_workloads_shape():
 
 @pytest.mark.parametrize("recipe", ["search", {"method": "search", "machine": {"registers": 7}}])
 def test_another_methods_recipe_gives_its_machine(recipe):
-    own = configure(Registry().task("copy"), Registry(), recipe).settings.machine
+    own = resolve_recipe(Registry().task("copy"), Registry(), recipe).settings.machine
     machine = Workload("copy", recipe).job(NumbaBackend()).model.machine
     assert (machine.registers, len(machine.gates)) == (own.registers, len(own.gates) * own.repeat)
 

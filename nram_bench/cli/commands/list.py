@@ -39,8 +39,8 @@ def command(
 
 def _columns(kind: str, plugin: Any, registry: Any) -> dict[str, str]:
     from nram_bench.backend import FEATURES
-    from nram_bench.config.configuration import schema_of
-    from nram_bench.config.recipes import recipe_files
+    from nram_bench.config.keys import list_sections, setting_fields
+    from nram_bench.config.recipes import list_recipes
 
     if kind == "gate":
         return {"arguments": str(plugin.arity)}
@@ -51,11 +51,11 @@ def _columns(kind: str, plugin: Any, registry: Any) -> dict[str, str]:
         lists = {
             "sizes": [f"{first}-{last}" if first < last else str(first)],
             "steps": [steps.removeprefix("0n+")],
-            "recipes": sorted(dict(recipe_files(plugin, registry))),
+            "recipes": sorted({name for name, _, _ in list_recipes(plugin, registry)}),
             "suite": plugin.suites,
         }
     elif kind == "method":
-        lists = {"settings": dict.fromkeys(key.partition(".")[0] for key in schema_of(plugin).fields)}
+        lists = {"settings": list_sections(setting_fields(plugin))}
     elif kind == "backend":
         lists = {"dtypes": plugin.dtypes, "modes": plugin.modes, "lacks": sorted(FEATURES - plugin.features)}
     lists["description"] = inspect.cleandoc(plugin.__doc__ or "").splitlines()[:1]

@@ -24,14 +24,15 @@ def command(
 ) -> None:
     """Search for a better recipe on validation, and write it as TOML. Run it again to resume."""
     from nram_bench.config.documents import read_toml
-    from nram_bench.config.recipes import Layer, configure
+    from nram_bench.config.recipes import resolve_recipe
     from nram_bench.registry import Registry
     from nram_bench.runner.tuning import tune
 
     registry = Registry(plugin)
     found = registry.task(task)
-    layers = [Layer(settings or ()), Layer({} if seconds is None else {"budget.seconds": seconds})]
-    base, choices = configure(found, registry, recipe, layers, method), read_toml(space) if space else None
+    budget = {} if seconds is None else {"budget.seconds": seconds}
+    base = resolve_recipe(found, registry, recipe, [settings or (), budget], method)
+    choices = read_toml(space) if space else None
     folder = out or Path("runs", "tuning", "".join(filter(str.isalnum, found.name)))
     tell = functools.partial(typer.echo, err=True)
     tuned = tune(
