@@ -1,5 +1,6 @@
 """The search as a method, and the runs that it can take on."""
 
+import importlib
 import tomllib
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -22,13 +23,18 @@ class Search(Method):
     attempt_limits: ClassVar = {"candidates": "search.candidates"}
     Settings = SearchSettings
 
-    def attempt(self, problem: Problem, rng: np.random.RandomState) -> Generator[Model, list[float], None]:
+    def attempt(self, problem: Problem, rng: np.random.RandomState) -> Generator[Any, Any, Any]:
+        if getattr(problem, "signature", None):
+            return (yield from _structured().search(problem, rng))
         yield from _search(problem, rng, problem.settings.candidates)
 
     def check(self, problem: Problem) -> dict[str, Any]:
         from nram_numba.compiling import require_jit
 
         require_jit()
+        if getattr(problem, "signature", None):
+            _structured().check(problem)
+            return {}
         settings, model = problem.settings, problem.empty_model()
         if settings.budget.updates or not settings.candidates:
             raise InputError(
@@ -48,6 +54,9 @@ class Search(Method):
         return {"search.builds_machine": _builds_machine(settings)}
 
     def prepare(self, problem: Problem) -> None:
+        if getattr(problem, "signature", None):
+            _structured().prepare(problem)
+            return
         problem.backend.prepare(problem.empty_model(), training=False)
         next(_search(problem, np.random.RandomState(0), 1), None)
 
@@ -62,6 +71,10 @@ class Search(Method):
             "search.size_penalty": [0.001, 0.002, 0.005, 0.008],
             "search.passing_credit": [0, 0.25, 0.5, 0.75],
         }
+
+
+def _structured() -> Any:
+    return importlib.import_module("nram_search.structured.attempt")
 
 
 def _search(problem: Problem, rng: np.random.RandomState, candidates: int) -> Iterator[Model]:
