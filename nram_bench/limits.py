@@ -14,6 +14,9 @@ LAYER_WIDTH = 4_096
 LAYERS = 8
 BATCH = 65_536
 RUNS = 1_000_000
+EXAMPLE_ROWS = 1_000_000
+EXAMPLE_FILE_BYTES = 250_000_000
+EXAMPLE_ITEMS = 10_000  # In one list or string.
 
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By the controller that a line of the first file names: the limit, the use, and the part that can be dropped.

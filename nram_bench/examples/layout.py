@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 
 from nram_bench.machine import UNSCORED, Array, Batch
+from nram_bench.machine.words import WIDE, signed
 from nram_bench.signature import Example, Parameter, Signature
-
-WIDE = 2**32
 
 
 class Layout:
@@ -110,7 +109,7 @@ def _items(value: str | list[int]) -> list[int]:
 
 def _read(parameter: Parameter, cell: int, start: Array, memory: Array, modulus: int) -> Any:
     if parameter.type == "int":
-        return _signed(int(memory[cell]), modulus)
+        return signed(int(memory[cell]), modulus)
     if parameter.type == "bool":
         return {0: False, 1: True}.get(int(memory[cell]))
     address = int(start[cell])
@@ -119,9 +118,5 @@ def _read(parameter: Parameter, cell: int, start: Array, memory: Array, modulus:
         return None
     items = memory[address:end].tolist()
     if parameter.type == "list[int]":
-        return [_signed(item, modulus) for item in items]
+        return [signed(item, modulus) for item in items]
     return "".join(map(chr, items)) if max(items, default=0) <= sys.maxunicode else None
-
-
-def _signed(residue: int, modulus: int) -> int:
-    return residue - modulus if 2 * residue >= modulus else residue

@@ -1,5 +1,7 @@
 """The interface of a task whose examples are Python values, which the layout puts in memory."""
 
+import hashlib
+import json
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -18,9 +20,9 @@ MOST_STEPS = limits.STEPS // 4  # `robust` allows four times a task's limit.
 
 _LEAST_STEPS = 2_000  # For loops whose length no input shows, as that of a Collatz sequence.
 _STEPS_PER_TURN = 8
-_MOST_TURNS_OVER_VALUE = 10_000
 _PROBE_STREAM = 0x70726F
 _PROBE_EXAMPLES = 64
+_LARGE_PROBE_EXAMPLES = 4  # Past the training sizes an example is costly.
 _BATCH_CELLS = 2**21
 _SCRATCH_PER_SIZE = 2
 _REDRAWS = 100
@@ -42,6 +44,8 @@ class TypedTask(Task):
     signature: Signature
     from_file: bool = False  # Whether the examples are a fixed set, which may have wrong labels.
     description: str = ""  # What the function does, in words. Methods get it only on request.
+    source: str | None = None  # What `load_task` can load it from: a path, or "file.py:function".
+    test_source: str | None = None  # The file of held-out examples, if one was given.
 
     @abstractmethod
     def draw(self, rng: np.random.RandomState, size: int, count: int) -> list[Example]:
@@ -50,6 +54,20 @@ class TypedTask(Task):
     def test_examples(self) -> list[Example] | None:
         """The held-out examples that count, if the task has a fixed set of them."""
         return None
+
+    def identity(self) -> str:
+        """A hash of what the task asks, whatever its name and wherever it was read from."""
+        hashed = hashlib.sha256(json.dumps(self.signature.to_json()).encode())
+        for part in self._defining_parts():
+            hashed.update(json.dumps(part).encode())
+        return hashed.hexdigest()
+
+    def _defining_parts(self) -> Iterator[object]:
+        """Yield JSON values that tell this task from others: its sizes, limits and examples."""
+        sizes = [list(self.train_sizes), list(self.solved_sizes), list(self.robust_sizes)]
+        yield [sizes, self.test_examples()]
+        for size in sorted({size for each in sizes for size in each if size >= self.train_sizes[0]}):
+            yield [self.step_limit(size), self._probe(size)]
 
     @cached_property
     def layout(self) -> Layout:
@@ -61,24 +79,26 @@ class TypedTask(Task):
         return max(self.example_steps(example, size) for example in self._probe(size))
 
     def example_steps(self, example: Example, size: int) -> int:
-        """One example's step limit: enough for two nested loops over its items, or one over a value."""
+        """One example's step limit: enough for two nested loops over its items or up to a value."""
         largest = max((abs(value) for value in example.inputs if isinstance(value, int)), default=0)
-        turns = count_items(example.inputs) ** 2 + min(largest, _MOST_TURNS_OVER_VALUE)
+        turns = (count_items(example.inputs) + count_items(example.outputs) + largest) ** 2
         return min(_LEAST_STEPS + _STEPS_PER_TURN * turns, MOST_STEPS)
 
     def room(self, size: int) -> int:
         """The cells for each output list. It is the same for all examples, so that it betrays no answer."""
-        return 2 * _longest_output(self._probe(size)) + 2
+        if not any(parameter.is_sequence for parameter in self.signature.outputs):
+            return 0
+        return 2 * longest_output(self._probe(size)) + 2
 
     def wide_batch(self, examples: Sequence[Example], size: int) -> Batch:
         """Lay examples out in wide words, each under its step limit."""
-        room = max(self.room(size), _longest_output(examples))
+        room = max(self.room(size), longest_output(examples))
         steps = [self.example_steps(example, size) for example in examples]
         return self.layout.wide_batch(examples, room, steps)
 
     def wide_batches(self, examples: Sequence[Example], size: int) -> Iterator[Batch]:
         """Lay any number of examples out in their order, in batches of bounded memory."""
-        room = max(self.room(size), _longest_output(examples))
+        room = max(self.room(size), longest_output(examples))
         widest = max((self.layout.count_cells(example, room) for example in examples), default=1)
         rows = max(1, _BATCH_CELLS // widest)
         for first in range(0, len(examples), rows):
@@ -112,7 +132,7 @@ class TypedTask(Task):
         examples: list[Example] = []
         for _ in range(_REDRAWS + count):
             for example in self.draw(rng, size, count - len(examples)):
-                if _longest_output([example]) <= room and self._least_modulus(example, room) <= memory_size:
+                if longest_output([example]) <= room and self._least_modulus(example, room) <= memory_size:
                     examples.append(example)
             if len(examples) == count:
                 return Examples(*self.layout.encode(examples, room, memory_size, memory_size))
@@ -140,7 +160,8 @@ class TypedTask(Task):
         """Fixed examples, from which a size's room, memory and step limit are worked out."""
         if size not in self._probes:
             rng = np.random.RandomState([_PROBE_STREAM, size])
-            self._probes[size] = self.draw(rng, size, _PROBE_EXAMPLES)
+            count = _PROBE_EXAMPLES if size <= self.train_sizes[-1] else _LARGE_PROBE_EXAMPLES
+            self._probes[size] = self.draw(rng, size, count)
         return self._probes[size]
 
     @cached_property
@@ -152,6 +173,7 @@ class TypedTask(Task):
         return {}
 
 
-def _longest_output(examples: Sequence[Example]) -> int:
+def longest_output(examples: Sequence[Example]) -> int:
+    """Count the items of the longest list or string among these examples' outputs."""
     outputs = (value for example in examples for value in example.outputs)
     return max((len(value) for value in outputs if isinstance(value, str | list)), default=0)

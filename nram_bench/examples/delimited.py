@@ -1,0 +1,225 @@
+"""CSV and TSV, as people type them and as spreadsheets save them."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from nram_bench import limits
+from nram_bench.errors import InputError
+from nram_bench.examples.names import column_name, is_output
+from nram_bench.examples.table import Table, no_examples, too_many_rows
+from nram_bench.examples.values import type_of_cell
+
+_DELIMITERS = ",;\t"
+_OPENING_ROWS = 50  # These show the delimiter and the header.
+_LIST_START = re.compile(r'\s*"?\[[-+−.\d\s]+')
+_LIST_MIDDLE = re.compile(r"[-+−.\d\s]+")
+_LIST_END = re.compile(r'[-+−.\d\s]*\]"?\s*')
+
+Record = tuple[int, list[str]]
+"""A row's number and its cells."""
+
+
+def read_delimited(file: str, text: str) -> Table:
+    """Read the header, and the rows below it. A title above the header is left out."""
+    if text.count("\n") == text.count("\r\n"):  # Then a line break within a cell was converted as well.
+        text = text.replace("\r\n", "\n")
+    csv.field_size_limit(max(csv.field_size_limit(), limits.EXAMPLE_FILE_BYTES))
+    openings = {delimiter: _read_opening(file, text, delimiter) for delimiter in _DELIMITERS}
+    delimiter = max(openings, key=lambda each: _count_regular(openings[each]))
+    _refuse_if_long(file, text, delimiter)
+    opening = openings[delimiter]
+    if not _count_regular(opening):
+        raise _no_columns(file, text, delimiter)
+    header_number, headers = _find_header(opening)
+    table = Table(file, headers, is_text=True)
+    has_typed_cells = _is_mostly_typed(opening)
+    for number, cells in _read_records(file, text, delimiter):
+        if number <= header_number or (len(cells) < len(headers) and _is_blank(cells)):
+            continue
+        if len(cells) != len(headers):
+            cells = _fit_to_header(table, number, cells)
+        if _repeats_header(table, cells, has_typed_cells):
+            _start_test_part(table, number)
+        else:
+            table.add(number, cells)
+    if any(headers):
+        _drop_unnamed_columns(table)
+    return table
+
+
+def _read_records(file: str, text: str, delimiter: str) -> Iterator[Record]:
+    number = 0
+    try:
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+        for number, cells in enumerate(reader, start=1):
+            yield number, cells
+    except csv.Error as error:
+        raise InputError(
+            f"{file}, row {number + 1}: A quoted cell does not end properly ({error}). Put such a cell "
+            "in quotation marks, and double those inside it."
+        ) from None
+
+
+def _read_opening(file: str, text: str, delimiter: str) -> list[Record]:
+    """Read the first rows that are not blank, as far as this delimiter can."""
+    opening = []
+    with suppress(InputError):
+        records = (record for record in _read_records(file, text, delimiter) if not _is_blank(record[1]))
+        for number, cells in itertools.islice(records, _OPENING_ROWS):
+            opening.append((number, _join_lists(cells)))
+    return opening
+
+
+def _count_regular(opening: list[Record]) -> int:
+    """Count the rows of the commonest width, among those that have several cells."""
+    widths = Counter(len(cells) for _, cells in opening if len(cells) > 1)
+    return max(widths.values(), default=0)
+
+
+def _refuse_if_long(file: str, text: str, delimiter: str) -> None:
+    """Count the rows first, which is far quicker than keeping them."""
+    most = limits.EXAMPLE_ROWS + _OPENING_ROWS
+    if text.count("\n") > most:
+        filled = (cells for _, cells in _read_records(file, text, delimiter) if cells)
+        if next(itertools.islice(filled, most, None), None):
+            raise too_many_rows(file)
+
+
+def _no_columns(file: str, text: str, delimiter: str) -> InputError:
+    filled = [number for number, cells in _read_records(file, text, delimiter) if not _is_blank(cells)]
+    if not filled:
+        return no_examples(file)
+    return InputError(
+        f"{file}, row {filled[0]}: There is only one column, but an example needs an input and an output. "
+        "Separate them by commas, semicolons or tabs."
+    )
+
+
+def _find_header(opening: list[Record]) -> Record:
+    """Find the header. If there is none, give the row before the first example, and empty headers."""
+    wide = [(number, cells) for number, cells in opening if len(cells) > 1]
+    width = Counter(len(cells) for _, cells in wide).most_common(1)[0][0]
+    if _is_mostly_typed(opening):
+        # The last row of words before the examples. A title may have a number in it, but not only numbers.
+        found = None
+        for place, (number, cells) in enumerate(wide):
+            if _is_words(cells):
+                found = (number, cells)
+            elif _count_typed(cells) and (found or place > 0 or _count_typed(cells) == _count_filled(cells)):
+                break
+    else:
+        # Strings look like a header themselves, so it is the row that marks an output, or else the first.
+        worded = [(number, cells) for number, cells in wide if _is_words(cells)]
+        marked = [(number, cells) for number, cells in worded[:3] if any(map(is_output, cells))]
+        full = [(number, cells) for number, cells in marked or worded if len(cells) == width]
+        found = next(iter(full or marked or worded), None)
+    if found:
+        return found[0], [cell.strip() for cell in found[1]]
+    first = next((number for number, cells in wide if _count_filled(cells) > 1), wide[0][0])
+    return first - 1, [""] * max(len(_without_padding(cells)) for _, cells in wide if len(cells) == width)
+
+
+def _fit_to_header(table: Table, number: int, cells: list[str]) -> list[str]:
+    """Mend a row that only seems ragged, or refuse it."""
+    width = len(table.headers)
+    cells = _join_lists(cells)
+    if len(cells) >= width and _is_blank(cells[width:]):
+        return cells[:width]
+    if any(table.headers) and len(_without_padding(table.headers)) <= len(cells) < width:
+        return cells + [""] * (width - len(cells))
+    counts = f"The row has {len(cells)} cells, but the table has {width} columns."
+    if len(cells) < width:
+        raise table.fault(number, len(cells), f"{counts} Fill in the missing cell.")
+    raise InputError(
+        f"{table.file}, row {number}, column {width + 1}: {counts} Remove the extra cell, or put a cell "
+        "that holds a separator in quotation marks."
+    )
+
+
+def _join_lists(cells: list[str]) -> list[str]:
+    """Put together each list that was typed without quotation marks, and so was split at its commas."""
+    joined = []
+    first = 0
+    while first < len(cells):
+        last = first
+        if _LIST_START.fullmatch(cells[first]):
+            end = first + 1
+            while end < len(cells) and _LIST_MIDDLE.fullmatch(cells[end]):
+                end += 1
+            if end < len(cells) and _LIST_END.fullmatch(cells[end]):
+                last = end
+        joined.append(",".join(cells[first : last + 1]))
+        first = last + 1
+    return joined
+
+
+def _repeats_header(table: Table, cells: list[str], has_typed_cells: bool) -> bool:
+    """Whether the row is a second header: the first one again, or one that marks the same outputs."""
+    if (has_typed_cells and _count_typed(cells[-1:])) or not _is_words(cells):
+        return False
+    if [column_name(cell.partition(":")[0]) for cell in cells] == table.names:
+        return True
+    marks = list(map(is_output, cells))
+    if not any(marks) or marks != list(map(is_output, table.headers)):
+        return False
+    return has_typed_cells or all("input" in cell.lower() or is_output(cell) for cell in cells if cell)
+
+
+def _start_test_part(table: Table, number: int) -> None:
+    if table.test_from is not None:
+        raise InputError(
+            f"{table.file}, row {number}: This is a third header. A file has its training rows, and then "
+            "at most one more header, for its test rows."
+        )
+    table.test_from = number
+
+
+def _drop_unnamed_columns(table: Table) -> None:
+    """Drop the empty columns that spreadsheets add, and the row numbers that data frames write."""
+    for column in reversed(range(len(table.headers))):
+        if table.headers[column]:
+            continue
+        rows = zip(table.numbers, table.cells, strict=True)
+        filled = [(number, cells[column].strip()) for number, cells in rows if cells[column].strip()]
+        labels = {text for _, text in filled}
+        is_index = column == 0 and len(labels) == len(filled) and all(map(str.isdigit, labels))
+        if filled and not is_index:
+            raise table.fault(filled[0][0], column, "The column has no header. Name it, or remove it.")
+        del table.headers[column]
+        for cells in table.cells:
+            del cells[column]
+
+
+def _is_mostly_typed(opening: list[Record]) -> bool:
+    """Whether the examples hold more than strings, which sets them apart from a header."""
+    rows = [cells for _, cells in opening if _count_filled(cells) > 1]
+    typed = sum(1 for cells in rows if _count_typed(cells))
+    return typed > 0 and 3 * typed >= len(rows)
+
+
+def _is_words(cells: list[str]) -> bool:
+    return _count_filled(cells) > 1 and not _count_typed(cells)
+
+
+def _is_blank(cells: list[str]) -> bool:
+    return not "".join(cells).strip()
+
+
+def _count_filled(cells: list[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _count_typed(cells: list[str]) -> int:
+    return sum(type_of_cell(cell) != "str" for cell in cells)
+
+
+def _without_padding(cells: list[str]) -> list[str]:
+    end = len(cells)
+    while end and not cells[end - 1].strip():
+        end -= 1
+    return cells[:end]

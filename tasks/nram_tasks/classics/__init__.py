@@ -1,0 +1,1 @@
+"""The `classics` suite: twenty algorithms that one loop cannot do, as functions."""
