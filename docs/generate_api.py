@@ -20,6 +20,7 @@ SECTIONS = [
     ("Discrete execution", "nram_bench", "run_discrete Outcome WIDE signed"),
     ("Explaining", "nram_bench.explain", "explain Explanation"),
     ("Examples", "nram_bench", "get_task Batch UNSCORED StepLimit Array"),
+    ("Typed tasks", "nram_bench", "load_task TypedTask Signature Parameter Example"),
     ("Gradients", "nram_bench", "get_backend get_gate constant Loss Settings Gradient State Adam SGD"),
     (
         "Plug-ins",

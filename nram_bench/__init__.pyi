@@ -11,6 +11,8 @@ from .backend import Settings as Settings
 from .compile_time import compiling as compiling
 from .discrete import run_discrete as run_discrete
 from .errors import InputError as InputError
+from .examples.loading import load_task as load_task
+from .examples.task import TypedTask as TypedTask
 from .limits import require_room as require_room
 from .machine.arrays import Array as Array
 from .machine.arrays import State as State
@@ -41,6 +43,9 @@ from .runner.api import run as run
 from .runner.callbacks import Validation as Validation
 from .runner.external import score as score
 from .runner.single import Result as Result
+from .signature import Example as Example
+from .signature import Parameter as Parameter
+from .signature import Signature as Signature
 from .task import Examples as Examples
 from .task import Task as Task
 
