@@ -9,6 +9,7 @@ from .backend import Backend as Backend
 from .backend import Gradient as Gradient
 from .backend import Settings as Settings
 from .compile_time import compiling as compiling
+from .discrete import run_circuits as run_circuits
 from .discrete import run_discrete as run_discrete
 from .errors import InputError as InputError
 from .examples.loading import load_task as load_task
@@ -19,6 +20,7 @@ from .machine.arrays import State as State
 from .machine.batch import UNSCORED as UNSCORED
 from .machine.batch import Batch as Batch
 from .machine.batch import StepLimit as StepLimit
+from .machine.circuits import model_from_circuits as model_from_circuits
 from .machine.controllers import LSTM as LSTM
 from .machine.controllers import MLP as MLP
 from .machine.controllers import RNN as RNN

@@ -1,6 +1,7 @@
 """The backend interface. A backend supplies gates, one step, its gradient and an optimizer.
 
-NumPy arrays go in and come out. The loop over steps is shared, and a backend may override it for speed.
+NumPy arrays go in and come out. The loop over steps is shared, as is the interpreter of discrete mode, and a
+backend may override either for speed.
 """
 
 from abc import ABC, abstractmethod
@@ -9,16 +10,21 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nram_bench import limits
 from nram_bench.errors import InputError
 from nram_bench.machine.arrays import Array, State, sigmoid
 from nram_bench.machine.batch import UNSCORED, Batch
+from nram_bench.machine.circuits import check_circuits, model_from_circuits
+from nram_bench.machine.discrete import DiscreteStep, run_discrete_together
 from nram_bench.machine.gates import Gate
 from nram_bench.machine.layout import Machine
+from nram_bench.machine.liveness import live_gates
 from nram_bench.machine.losses import Loss, LossTerms, wiring_entropy
 from nram_bench.machine.model import Model
 from nram_bench.machine.optimizers import Optimizer
+from nram_bench.machine.outcome import Outcome
 
 FEATURES = frozenset({"gradient", "activation_clip", "entropy_bonus", "wiring_noise", "plugin_gates"})
 
@@ -53,7 +59,7 @@ class Gradient:
 
 
 class Backend(ABC):
-    """The fuzzy machine on one library. A subclass sets `name` and writes the abstract methods.
+    """The machine on one library. A subclass sets `name` and writes the abstract methods.
 
     >>> model = nb.compile_program("write(0, read(0) + 1); halt")
     >>> batch = nb.Batch([[2, 0, 0, 0]], expected=[[3, 0, 0, 0]])
@@ -117,7 +123,14 @@ class Backend(ABC):
         """This backend's own form of `rule`, or `rule` itself if it has none."""
 
     def prepare(self, model: Model, *, training: bool = True) -> None:
-        """Compile what this model needs, so that it can be timed apart."""
+        """Compile what this model needs, so that it can be timed apart.
+
+        Whatever has to compile later does so within `with nram_bench.compiling():`.
+        """
+        return None
+
+    def prepare_discrete(self) -> None:
+        """Compile what discrete mode needs."""
         return None
 
     def gradient_bytes(self, model: Model, batch: Batch) -> int:
@@ -185,6 +198,38 @@ class Backend(ABC):
         return Gradient(
             float(terms.losses.mean()), d_weights / len(batch), "shared", list(after) if trace else None
         )
+
+    def run_discrete(self, model: Model, batches: Sequence[Batch], *, halt: bool = True) -> list[Outcome]:
+        """Run each batch in discrete mode. Unless it is overridden, this is the reference interpreter."""
+        return run_discrete_together(model, batches, halt=halt)
+
+    def run_circuits(
+        self, machine: Machine, circuits: ArrayLike, batch: Batch, *, halt: bool = True
+    ) -> Outcome:
+        """Run tables of circuits, program × case × choice, in discrete mode."""
+        tables = check_circuits(machine, circuits, ("program", "case", "choice"))
+        limits.require_room(
+            "Discrete execution", 16 * len(tables) * len(batch) * (machine.registers + batch.cells)
+        )
+        outcomes = [
+            self.run_discrete(model_from_circuits(machine, table), [batch], halt=halt)[0] for table in tables
+        ]
+        return Outcome(
+            np.stack([outcome.registers for outcome in outcomes]),
+            np.stack([outcome.memory for outcome in outcomes]),
+            np.stack([outcome.steps for outcome in outcomes]),
+            np.stack([outcome.faulted for outcome in outcomes]),
+        )
+
+    def find_live_gates(self, model: Model, batches: Sequence[Batch]) -> Array:
+        """Whether each gate writes, or reaches a register or a write, in any step of these examples."""
+        live = np.zeros(len(model.machine.gates), bool)
+
+        def observe(step: DiscreteStep) -> None:
+            live[live_gates(model.machine, step.circuits).any(axis=0)] = True
+
+        run_discrete_together(model, batches, observe=observe)
+        return live
 
     def _steps(
         self, model: Model, batch: Batch, settings: Settings

@@ -5,20 +5,26 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nram_bench import limits
 from nram_bench.backend import PLAIN, Backend, Gradient, Settings
 from nram_bench.errors import InputError
 from nram_bench.machine.arrays import Array, State
 from nram_bench.machine.batch import Batch
+from nram_bench.machine.circuits import check_circuits
+from nram_bench.machine.discrete import require_one_width
 from nram_bench.machine.gates import READ, WRITE, Gate
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.losses import Loss
 from nram_bench.machine.model import Model
 from nram_bench.machine.optimizers import Adam, Optimizer
+from nram_bench.machine.outcome import Outcome
 from nram_numba import entries
 from nram_numba.adam import FusedAdam, compiled_update
 from nram_numba.compiling import require_jit
+from nram_numba.discrete.interpreter import Interpreter
+from nram_numba.discrete.kernel import compile_interpreter
 from nram_numba.entries import compiled
 from nram_numba.lanes import LANES
 from nram_numba.losses import KINDS
@@ -92,6 +98,30 @@ class NumbaBackend(Backend):
         if training:
             compiled(entries.gradient if _is_fused(model) else entries.piece, self.dtype)
             compiled_update(self.dtype)
+
+    def prepare_discrete(self) -> None:
+        compile_interpreter()
+
+    def run_discrete(self, model: Model, batches: Sequence[Batch], *, halt: bool = True) -> list[Outcome]:
+        require_one_width(batches)
+        interpreter = Interpreter.for_model(model)
+        if interpreter is None:
+            return super().run_discrete(model, batches, halt=halt)
+        return [interpreter.run(batch, halt, (len(batch),)) for batch in batches]
+
+    def run_circuits(
+        self, machine: Machine, circuits: ArrayLike, batch: Batch, *, halt: bool = True
+    ) -> Outcome:
+        tables = check_circuits(machine, circuits, ("program", "case", "choice"))
+        return Interpreter(machine, circuits=tables).run(batch, halt, (len(tables), len(batch)))
+
+    def find_live_gates(self, model: Model, batches: Sequence[Batch]) -> Array:
+        interpreter = Interpreter.for_model(model)
+        if interpreter is None:
+            return super().find_live_gates(model, batches)
+        for batch in batches:
+            interpreter.run(batch, True, (len(batch),))
+        return interpreter.live_gates
 
     def gradient_bytes(self, model: Model, batch: Batch) -> int:
         if not _is_fused(model):
@@ -207,6 +237,7 @@ def _is_fused(model: Model) -> bool:
 
 
 def _plan(model: Model, batch: Batch, *, tape: bool) -> Plan:
+    batch.require_narrow()
     batch.require_fit(model.machine)
     return make_plan(model.machine, model.controller, batch.modulus, batch.cells, tape)
 

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import caching, serialize
 
+from nram_bench.compile_time import compiling
 from nram_bench.errors import SetupError
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -59,7 +60,8 @@ def compile_cached(function: Any, signature: Any = None, variant: str = "", **op
     except RuntimeError:  # No folder can be written to.
         warnings.warn(_NO_CACHE, stacklevel=1)
     if signature is not None:
-        entry.compile(signature)
+        with compiling():
+            entry.compile(signature)
         entry.disable_compile()
     return entry
 

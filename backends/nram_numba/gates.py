@@ -29,9 +29,9 @@ def apply_gate(at: Record, gate: Record, tables: Array, work: Rows, frame: Rows)
     elif kind in (ADD, SUB):
         _convolve(result, b, a, kind == ADD, at, work)
     elif kind in (LT, LE, EQ):
-        _compare(result, a, b, kind, modulus)
+        _compare(result, a, b, kind, modulus, gate.least)
     elif kind in (MIN, MAX):
-        _extreme(result, a, b, kind == MAX, modulus)
+        _extreme(result, a, b, kind == MAX, modulus, gate.least)
     else:
         clear(result, gate.width)
         if kind == CONSTANT:
@@ -66,11 +66,11 @@ def gate_backward(at: Record, gate: Record, tables: Array, work: Rows, frame: Ro
         _convolve(d_b, weights, operand, False, at, work)
     elif kind in (LT, LE, EQ):
         d_less, d_equal = d_result[int(kind != EQ)], d_result[int(kind != LT)]
-        _compare_backward(d_a, b, d_less, d_equal, d_result[0], modulus)
-        _compare_backward(d_b, a, d_result[0], d_equal, d_less, modulus)
+        _compare_backward(d_a, b, d_less, d_equal, d_result[0], modulus, gate.least)
+        _compare_backward(d_b, a, d_result[0], d_equal, d_less, modulus, gate.least)
     elif kind in (MIN, MAX):
-        _extreme_backward(d_a, b, d_result, kind == MAX, modulus)
-        _extreme_backward(d_b, a, d_result, kind == MAX, modulus)
+        _extreme_backward(d_a, b, d_result, kind == MAX, modulus, gate.least)
+        _extreme_backward(d_b, a, d_result, kind == MAX, modulus, gate.least)
     elif kind == UNARY:
         for u in range(modulus):
             d_a[u] = d_result[tables[table + u]]
@@ -146,10 +146,17 @@ def _slide(sums: Lanes, taps: Rows, terms: Rows, width: int) -> Lanes:
 
 
 @inlined
-def _compare(result: Rows, a: Rows, b: Rows, kind: int, modulus: int) -> None:
+def _value_at(rank: int, modulus: int, least: int) -> int:
+    """The value with this rank, in the order that starts at `least` and wraps round."""
+    return rank + least if rank + least < modulus else rank + least - modulus
+
+
+@inlined
+def _compare(result: Rows, a: Rows, b: Rows, kind: int, modulus: int, least: int) -> None:
     """Running sums make this O(M), and with no subtraction a tiny chance keeps its precision."""
     less = equal = greater = a_below = b_below = zeros(result, 1)
-    for v in range(modulus):
+    for rank in range(modulus):
+        v = _value_at(rank, modulus, least)
         less += b[v] * a_below
         equal += a[v] * b[v]
         greater += a[v] * b_below
@@ -162,23 +169,25 @@ def _compare(result: Rows, a: Rows, b: Rows, kind: int, modulus: int) -> None:
 
 @kernel
 def _compare_backward(
-    d_own: Rows, other: Rows, d_less: Rows, d_equal: Rows, d_greater: Rows, modulus: int
+    d_own: Rows, other: Rows, d_less: Rows, d_equal: Rows, d_greater: Rows, modulus: int, least: int
 ) -> None:
     below = above = zeros(other, 1)
-    for v in range(modulus):
+    for rank in range(modulus):
+        v = _value_at(rank, modulus, least)
         d_own[v] = d_greater * below + d_equal * other[v]
         below += other[v]
-    for v in range(modulus - 1, -1, -1):
+    for rank in range(modulus - 1, -1, -1):
+        v = _value_at(rank, modulus, least)
         d_own[v] += d_less * above
         above += other[v]
 
 
 @inlined
-def _extreme(result: Rows, a: Rows, b: Rows, largest: bool, modulus: int) -> None:
+def _extreme(result: Rows, a: Rows, b: Rows, largest: bool, modulus: int, least: int) -> None:
     """A value wins if one argument has it and the other has it too, or one that it beats."""
     a_beaten = b_beaten = zeros(result, 1)
     for rank in range(modulus):
-        v = rank if largest else modulus - 1 - rank
+        v = _value_at(rank if largest else modulus - 1 - rank, modulus, least)
         a_here, b_here = a[v], b[v]
         b_beaten += b_here
         result[v] = a_here * b_beaten + b_here * a_beaten
@@ -186,13 +195,15 @@ def _extreme(result: Rows, a: Rows, b: Rows, largest: bool, modulus: int) -> Non
 
 
 @kernel
-def _extreme_backward(d_own: Rows, other: Rows, d_result: Rows, largest: bool, modulus: int) -> None:
+def _extreme_backward(
+    d_own: Rows, other: Rows, d_result: Rows, largest: bool, modulus: int, least: int
+) -> None:
     beaten = d_losing = zeros(other, 1)
     for rank in range(modulus):
-        v = rank if largest else modulus - 1 - rank
+        v = _value_at(rank if largest else modulus - 1 - rank, modulus, least)
         beaten += other[v]
         d_own[v] = d_result[v] * beaten
     for rank in range(modulus):
-        v = modulus - 1 - rank if largest else rank
+        v = _value_at(modulus - 1 - rank if largest else rank, modulus, least)
         d_own[v] += d_losing
         d_losing += d_result[v] * other[v]

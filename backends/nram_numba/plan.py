@@ -32,6 +32,10 @@ _KINDS = {
     built_in.EQ: EQ,
     built_in.MIN: MIN,
     built_in.MAX: MAX,
+    built_in.SLT: LT,
+    built_in.SLE: LE,
+    built_in.SMIN: MIN,
+    built_in.SMAX: MAX,
 }
 
 # What follows a dense layer.
@@ -59,8 +63,9 @@ _LAYOUT = _fields(
     *("d_wires", "d_slots", "d_sources", "d_mixing", "d_carry", "d_inputs", "d_weights"),
     *("live", "answers"),  # Lists of integers: a layer's live inputs, and the scored slots.
 )
-# `wire` is its first argument, and `memory` and `new_memory` are offsets in a frame.
-_GATE = _fields("kind", "arity", "wire", "place", "width", "table", "memory", "new_memory")
+# `wire` is its first argument, and `memory` and `new_memory` are offsets in a frame. `least` is the value
+# that a comparison takes for the smallest: 0, or for a signed one the first of the upper half.
+_GATE = _fields("kind", "arity", "wire", "place", "width", "table", "memory", "new_memory", "least")
 # A wire reaches the places from `first` to `end`, and its logits start at `logit`.
 _WIRE = _fields("logit", "first", "end")
 # A layer's weights and bias are one matrix, whose last input is always 1. Just before it come `carried`
@@ -180,6 +185,7 @@ def _gates(machine: Machine, modulus: int) -> tuple[Array, Array]:
             record["table"], narrow = len(tables), gate.table(modulus).max() < BLOCK
             tables = np.append(tables, gate.table(modulus))
         record["kind"], record["arity"], record["wire"] = kind, gate.arity, wires.start
+        record["least"] = (modulus + 1) // 2 if gate.signed else 0
         record["width"] = BLOCK if narrow else padded(modulus, BLOCK)
     return records, tables
 

@@ -1,4 +1,4 @@
-"""The reference interpreter of discrete mode: one integer per register and cell, and argmax for every softmax."""
+"""The reference interpreter of discrete mode: an integer in each slot, and argmax for every softmax."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from nram_bench import limits
 from nram_bench.errors import InputError
 from nram_bench.machine.arrays import Array
 from nram_bench.machine.batch import Batch
+from nram_bench.machine.circuits import tabulate_controller
 from nram_bench.machine.gates import READ, WRITE
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.liveness import live_gates
@@ -16,8 +17,7 @@ from nram_bench.machine.model import Model
 from nram_bench.machine.outcome import Outcome as Outcome
 from nram_bench.machine.words import POISON
 
-# Up to here, tabulating a stateless controller costs less than calling it at every step.
-_MOST_TABULATED_REGISTERS = 12
+_BYTES_PER_FAR_CELL = 200  # In a dict, with a tuple for its key.
 
 # From which registers are zero, and the carry, to circuits, halting and the next carry.
 _Control = Callable[[Array, Array], tuple[Array, Array, Array]]
@@ -36,15 +36,7 @@ class DiscreteStep(NamedTuple):
 def run_discrete(
     model: Model, batch: Batch, *, halt: bool = True, observe: Callable[[DiscreteStep], None] | None = None
 ) -> Outcome:
-    """Run each example until it halts, or with `halt=False` to its limit.
-
-    The outcome has each example's final `registers` and `memory`, and the `steps` that it took.
-    `observe` is called after each step.
-
-    >>> batch = nb.Batch([[3, 5, 4, 0, 0, 0, 0, 0]], steps=16)
-    >>> nb.run_discrete(nb.load_model("published:copy"), batch).memory[0, 3:5].tolist()
-    [5, 4]
-    """
+    """Run one batch. `nram_bench.run_discrete` does the same, and far faster."""
     return run_discrete_together(model, [batch], halt=halt, observe=observe)[0]
 
 
@@ -57,8 +49,9 @@ def run_discrete_together(
 ) -> list[Outcome]:
     """Run batches of different M side by side, which spreads NumPy's cost per call over them all."""
     machine = model.machine
-    if len({batch.wide for batch in batches}) > 1:
-        raise InputError("Run the batches of wide words apart from the others.")
+    if not batches:
+        return []
+    require_one_width(batches)
     ends = np.cumsum([len(batch) for batch in batches])
     parts = [slice(end - len(batch), end) for end, batch in zip(ends, batches, strict=True)]
     count, cells = int(ends[-1]), max(batch.cells for batch in batches)
@@ -100,24 +93,31 @@ def run_discrete_together(
     ]
 
 
+def require_one_width(batches: Sequence[Batch]) -> None:
+    if len({batch.wide for batch in batches}) > 1:
+        raise InputError("Run the batches of wide words apart from the others.")
+
+
 def _controller(model: Model) -> tuple[_Control, Array | None]:
     """The controller as a function, and every circuit that it can choose, where those are few."""
     machine = model.machine
-    tensors = model.tensors(model.weights.astype(np.float64))
+    table = tabulate_controller(model)
+    if table is None:
+        tensors = model.tensors(model.weights.astype(np.float64))
 
-    def control(is_zero: Array, carry: Array) -> tuple[Array, Array, Array]:
-        logits, carry, _ = model.controller.forward(tensors, is_zero.astype(np.float64), carry)
-        return machine.circuit(logits), logits[:, -1] > 0, carry
+        def control(is_zero: Array, carry: Array) -> tuple[Array, Array, Array]:
+            logits, carry, _ = model.controller.forward(tensors, is_zero.astype(np.float64), carry)
+            return machine.circuit(logits), logits[:, -1] > 0, carry
 
-    if model.controller.carry_size or machine.registers > _MOST_TABULATED_REGISTERS:
         return control, None
+
+    circuits = table[:, :-1]
+    halts = table[:, -1] == 1
     bits = 1 << np.arange(machine.registers)
-    patterns = (np.arange(2**machine.registers)[:, None] & bits) > 0
-    circuits, halts, _ = control(patterns, np.zeros((len(patterns), 0)))
 
     def look_up(is_zero: Array, carry: Array) -> tuple[Array, Array, Array]:
-        pattern = is_zero @ bits
-        return circuits[pattern], halts[pattern], carry
+        case = is_zero @ bits
+        return circuits[case], halts[case], carry
 
     return look_up, circuits
 
@@ -128,6 +128,7 @@ class _Memory:
     def __init__(self, cells: Array, wide: bool) -> None:
         self.cells, self.wide = cells, wide
         self._further: dict[tuple[int, int], int] = {}
+        self._room = 2**16  # The further cells that are known to fit.
 
     def read(self, rows: Array, addresses: Array) -> Array:
         if not self.wide:
@@ -145,6 +146,9 @@ class _Memory:
             further = addresses >= self.cells.shape[1]
             places = zip(rows[further].tolist(), addresses[further].tolist(), strict=True)
             self._further.update(zip(places, values[further].tolist(), strict=True))
+            if len(self._further) > self._room:
+                limits.require_room("The memory that this program writes", _BYTES_PER_FAR_CELL * self._room)
+                self._room *= 2
             rows, addresses, values = rows[~further], addresses[~further], values[~further]
         self.cells[rows, addresses] = values
 

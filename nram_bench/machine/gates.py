@@ -39,7 +39,7 @@ class Gate:
         """The results for arrays of integers, always in 0 … modulus − 1."""
         if self.signed:
             arguments = [signed(argument, modulus) for argument in arguments]
-        function = self.function if self.vectorised else np.frompyfunc(self._on_integers, self.arity, 1)
+        function = self.function if self.vectorised else np.frompyfunc(self.call, self.arity, 1)
         return np.asarray(function(*arguments) % modulus, dtype=np.int64)
 
     def apply_wide(self, arguments: Sequence[Array]) -> Array:
@@ -49,9 +49,12 @@ class Gate:
             return np.where(poisoned, POISON, self.apply(arguments, WIDE))
         if self in (DIV, MOD):
             poisoned = poisoned | (arguments[1] == 0)
-        # Python's integers keep a user's function from overflowing unseen.
-        function = self.function if is_built_in(self) else np.frompyfunc(self._on_integers, self.arity, 1)
-        results = np.asarray(function(*map(signed, arguments)))
+        values = [signed(argument) for argument in arguments]
+        if is_built_in(self):
+            results = np.asarray(self.function(*values))
+        else:  # Python's integers keep a user's function from overflowing unseen, and it never sees poison.
+            results = np.zeros(np.shape(poisoned), object)
+            np.frompyfunc(self.call, self.arity, 1)(*values, out=results, where=~poisoned)
         poisoned = poisoned | (results < LEAST) | (results > MOST)
         return np.where(poisoned, 0, results).astype(np.int64) % WIDE + POISON * poisoned
 
@@ -68,7 +71,8 @@ class Gate:
         # Pickled by its name in this module, a built-in gate is still itself in another process.
         return self.name.upper() if globals().get(self.name.upper()) is self else super().__reduce__()
 
-    def _on_integers(self, *arguments: int) -> int:
+    def call(self, *arguments: int) -> int:
+        """The function's own result for Python's integers, before it is reduced to a word."""
         try:
             result = self.function(*arguments)
             return int(result) if isinstance(result, np.bool_) else operator.index(result)

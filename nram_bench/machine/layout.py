@@ -69,6 +69,13 @@ class Machine:
         return self.wires[-1].stop + 1
 
     @cached_property
+    def choices(self) -> Array:
+        """How many values each choice in a circuit can take: a wire's sources, and last 2 for halting."""
+        counts = np.array([*(wire.stop - wire.start for wire in self.wires), 2])
+        counts.flags.writeable = False
+        return counts
+
+    @cached_property
     def _padded_positions(self) -> Array:
         # A short wire repeats its last logit, which argmax never prefers to the original.
         offsets = np.arange(self.sources)
