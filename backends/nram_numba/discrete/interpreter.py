@@ -25,7 +25,7 @@ _FIRST_FAR_CELLS = 2**9
 _MOST_RECURRENT_WEIGHTS = 2**16
 
 _NO_WEIGHTS = np.zeros(0)
-_NO_CIRCUITS = np.zeros((0, 0, 0), np.int64)
+_NO_CIRCUITS = np.zeros((1, 0, 0), np.int64)
 _NO_TABLE = np.zeros((0, 0), np.int64)
 
 
@@ -41,7 +41,7 @@ class Interpreter:
     ) -> None:
         plan = make_plan(machine, controller)
         self._machine = machine
-        self._programs = 1 if controller else len(circuits)
+        self._programs = len(circuits)
         state = np.zeros(1, STATE)
         self._state = state[0]
         self._state["row"] = NO_ROW

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from numba import types
 
 from nram_bench.machine.arrays import Array
-from nram_numba.compiling import KERNEL_OPTIONS, compile_cached, inlined
+from nram_numba.compiling import KERNEL_OPTIONS, compile_cached, inlined, kernel
 from nram_numba.discrete.code import find_pattern, forget_patterns, translate_circuit
 from nram_numba.discrete.control import choose_circuit, find_tested_registers
 from nram_numba.discrete.plan import CONSTANT, NO_ROW, PLAN, STATE
-from nram_numba.discrete.step import FAULTED, FINISHED, PAUSED, run_row, to_signed, to_word
+from nram_numba.discrete.step import FAULTED, FINISHED, IDLE, PAUSED, run_row, to_signed, to_word
 from nram_numba.plan import Record
 from nram_numba.rows import record_reader
 
@@ -40,7 +40,7 @@ def interpret(
     """Go on from `state.run`, and return FINISHED or what Python has to do first.
 
     Each run fills a row of `slots` with its registers and cells, and one of `endings` with its steps and
-    whether it faulted. `circuits` is program × case × (wire, then halting), or empty if there are weights.
+    whether it faulted. `circuits` is program × case × (wire, then halting), with no cases if there are weights.
     """
     plan = _as_plan(packed_plan)
     state = _as_state(packed_state)
@@ -48,27 +48,43 @@ def interpret(
     state.fuel = _FUEL
     if state.run == 0 and state.step == 0:
         _start_batch(plan, state, weights, modulus)
+    last_pattern = 0
+    last_row = NO_ROW
+    program, example = divmod(state.run, len(start))
     while state.run < len(slots):
-        program, example = divmod(state.run, len(start))
         memory = slots[state.run, registers:]
         if state.step == 0 and state.row == NO_ROW:
             _start_example(plan, state, work, start[example], memory, modulus)
             if example == 0 and len(circuits) > 1:
                 forget_patterns(state, patterns)
+                last_row = NO_ROW
+        limit = limits[example]
         while True:
             if state.row == NO_ROW:
                 if state.fuel < 0:
                     return PAUSED
-                state.row = _find_row(plan, state, weights, work, circuits, program, patterns, code)
+                pattern = _read_pattern(state)
+                # A recurrent controller may choose another circuit for the same pattern.
+                if pattern != last_pattern or last_row == NO_ROW or plan.carry_size:
+                    last_pattern = pattern
+                    last_row = patterns[find_pattern(patterns, pattern), 1] - 1
+                    if last_row == NO_ROW or plan.carry_size:
+                        last_row = _write_row(
+                            plan, state, weights, work, circuits[program], pattern, patterns, code
+                        )
+                state.row = last_row
                 state.position = 1
             row = code[state.row]
             status = run_row(plan, state, row, memory, far, answers, modulus)
-            if status != FINISHED and status != FAULTED:
+            if status > FAULTED:
                 return status
             state.row = NO_ROW
             state.step += 1
             state.fuel -= 4 + row[0, 0] + row[0, 1]
-            if status == FAULTED or state.step == limits[example] or (halt and row[0, 2]):
+            if status == FAULTED or state.step == limit or (halt and row[0, 2]):
+                break
+            if status == IDLE and not plan.carry_size:  # Every later step would be the same.
+                state.step = limit
                 break
         for register in range(registers):
             slots[state.run, register] = to_word(state.sources[register], modulus)
@@ -77,6 +93,10 @@ def interpret(
         state.fuel -= len(memory)
         state.step = 0
         state.run += 1
+        example += 1
+        if example == len(start):
+            example = 0
+            program += 1
     return FINISHED
 
 
@@ -108,32 +128,33 @@ def _start_example(
 
 
 @inlined
-def _find_row(
+def _read_pattern(state: Record) -> int:
+    pattern = 0
+    for index in range(state.tested_count):
+        pattern |= (1 if state.sources[state.tested[index]] == 0 else 0) << index
+    return pattern
+
+
+@kernel
+def _write_row(
     plan: Record,
     state: Record,
     weights: Array,
     work: Array,
-    circuits: Array,
-    program: int,
+    table: Array,
+    pattern: int,
     patterns: Array,
     code: Array,
 ) -> int:
-    """Find the code for the next step, and write it if its pattern is new."""
-    pattern = 0
-    for index in range(state.tested_count):
-        pattern |= (1 if state.sources[state.tested[index]] == 0 else 0) << index
-    place = find_pattern(patterns, pattern)
-    # A recurrent controller may choose another circuit for the same pattern.
-    if patterns[place, 1] and not plan.carry_size:
-        return patterns[place, 1] - 1
+    """Write the code for a pattern, and return its row."""
     if state.rows_used == len(code):
         forget_patterns(state, patterns)
-        place = find_pattern(patterns, pattern)
+    place = find_pattern(patterns, pattern)
     if plan.layer_count:
         choose_circuit(plan, state, weights, work)
     else:
         for wire in range(plan.wire_count + 1):
-            state.circuit[wire] = circuits[program, pattern, wire]
+            state.circuit[wire] = table[pattern, wire]
     translate_circuit(plan, state, code[state.rows_used])
     state.fuel -= plan.wire_count
     state.rows_used += 1

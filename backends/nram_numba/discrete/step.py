@@ -11,19 +11,26 @@ from nram_numba.discrete import plan as op
 from nram_numba.discrete.code import scatter
 from nram_numba.plan import Record
 
-FINISHED, FAULTED, PAUSED, NEEDS_ANSWER, NEEDS_ROOM = range(5)
+# How a step or the kernel ended. An IDLE step finished, and changed no register and no cell.
+FINISHED, IDLE, FAULTED, PAUSED, NEEDS_ANSWER, NEEDS_ROOM = range(6)
 
 POISONED = 2**62  # In a source: the result of an overflow or of a division by 0.
 
 
 @inlined
+def _mask_if_negative(value: int) -> int:
+    """Give all ones or 0. A branch on an example's values would often be mispredicted."""
+    return value >> 63
+
+
+@inlined
 def to_signed(word: int, modulus: int) -> int:
-    return word - modulus if 2 * word >= modulus else word
+    return word - (modulus & _mask_if_negative(modulus - 1 - 2 * word))
 
 
 @inlined
 def to_word(value: int, modulus: int) -> int:
-    return value + modulus if value < 0 else value
+    return value + (modulus & _mask_if_negative(value))
 
 
 @inlined
@@ -33,13 +40,15 @@ def run_row(
     """Run a row from `state.position` on, and say how that ended."""
     sources = state.sources
     least = -(modulus >> 1)
+    most = least + modulus - 1
     first_move = 1 + row[0, 0]
+    changes = state.position - 1  # A step that was interrupted does not count as idle.
     for position in range(state.position, first_move):
         operation = row[position, 0]
         target = row[position, 1]
         a = sources[row[position, 2]]
         b = sources[row[position, 3]]
-        if a == POISONED or b == POISONED:
+        if (a == POISONED) | (b == POISONED):
             if operation == op.WRITE:
                 return FAULTED
             result = POISONED
@@ -49,9 +58,13 @@ def run_row(
             result = to_signed(word, modulus)
         elif operation == op.WRITE:
             address = to_word(a, modulus)
+            word = to_word(b, modulus)
             if address < len(memory):
-                memory[address] = to_word(b, modulus)
-            elif not _write_far(state, far, address, to_word(b, modulus)):
+                changes |= memory[address] ^ word
+                memory[address] = word
+            elif _write_far(state, far, address, word):
+                changes = 1
+            else:
                 return NEEDS_ROOM
             result = 0
         elif operation == op.PLUG_IN:
@@ -63,8 +76,13 @@ def run_row(
             result = answers[place, 2]
         else:
             result = _calculate(operation, a, b, modulus)
-            if not least <= result < least + modulus:
-                result = POISONED if modulus == WIDE else to_signed(result % modulus, modulus)
+            if modulus == WIDE:
+                result = result if least <= result <= most else POISONED
+            elif operation == op.MUL:
+                result = to_signed(result % modulus, modulus)
+            else:  # Every other result is within M of the range.
+                result += modulus & _mask_if_negative(result - least)
+                result -= modulus & _mask_if_negative(most - result)
         sources[target] = result
 
     # The registers change all at once, and not at all if one of them would be poisoned.
@@ -74,8 +92,10 @@ def run_row(
             return FAULTED
         state.moved[move] = value
     for move in range(row[0, 1]):
-        sources[row[first_move + move, 0]] = state.moved[move]
-    return FINISHED
+        register = row[first_move + move, 0]
+        changes |= sources[register] ^ state.moved[move]
+        sources[register] = state.moved[move]
+    return FINISHED if changes else IDLE
 
 
 @inlined
