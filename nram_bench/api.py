@@ -21,7 +21,7 @@ def get_backend(name: str = "numba", **options: Any) -> Backend:
 
 
 def get_task(name: str) -> Task:
-    """An installed task, or "file.py:Class".
+    """An installed task, "file.py:Class", or anything that `load_task` takes.
 
     >>> task = nb.get_task("reverse")
     >>> batch = task.batch(np.random.RandomState(0), size=3, count=1, memory_size=task.cells(3))

@@ -11,6 +11,7 @@ from typing import Any
 
 from nram_bench.backend import Backend
 from nram_bench.errors import InputError, one_line, plain, shown, unknown_name, warn
+from nram_bench.examples.loading import is_source, load_task
 from nram_bench.machine import Controller, Gate, Model, Optimizer
 from nram_bench.machine.gates import gate_named, is_constant
 from nram_bench.machine.model_file import read_model
@@ -69,13 +70,18 @@ class Registry:
         if kind == "gate" and _is_constant_name(name):
             return gate_named(name)
         if (point := _entry_points(kind).get(plain(name))) is None:
-            raise InputError(f"{unknown_name(kind, name, self.names(kind))} Give your own as file.py:Class.")
+            own = (
+                "a file of examples, file.py:function or file.py:Class" if kind == "task" else "file.py:Class"
+            )
+            raise InputError(f"{unknown_name(kind, name, self.names(kind))} Give your own as {own}.")
         if _built_in(kind).get(point.name, point).value != point.value:
             warn(f"The {kind} {point.name!r} is {point.value}, not the built-in one.")
         return _load_entry_point(kind, point)
 
     def find(self, kind: str | None, given: Any) -> Any:
-        """What a user gave: a name, "file.py:Class", or the plug-in itself."""
+        """Find what a user gave: a name, "file.py:Class", a source of examples, or the plug-in itself."""
+        if kind in (None, "task") and not isinstance(given, tuple(KINDS.values())) and is_source(given):
+            return load_task(given)
         if isinstance(given, str) and (place := IN_FILE.fullmatch(given)):
             given = self._in_file(kind, Path(place[1]).expanduser(), place[2])
         elif isinstance(given, str) and kind:
@@ -149,6 +155,8 @@ class Registry:
         own = {key: each for key, each in members.items() if all(each is not base for base in KINDS.values())}
         found = [key for key in own if any(_is_kind(own[key], each) for each in ([kind] if kind else KINDS))]
         if name not in found:
+            if kind == "task":
+                found += [key for key in own if _is_own_function(own[key], members["__name__"])]
             raise unknown_name(f"{what} in {file}:", name, found)
         return members[name]
 
@@ -175,7 +183,7 @@ def split_mode(backend: str) -> tuple[str, str]:
 
 def relative_to(folder: Path, name: Any) -> Any:
     """A plug-in as a file in `folder` names it."""
-    in_file = isinstance(name, str) and IN_FILE.fullmatch(split_mode(name)[0])
+    in_file = isinstance(name, str) and (IN_FILE.fullmatch(split_mode(name)[0]) or is_source(name))
     return str(folder.absolute() / Path(name.strip()).expanduser()) if in_file else name
 
 
@@ -191,6 +199,10 @@ def _is_constant_name(name: str) -> bool:
     """Whether it is `const_N`. There is a gate for every N, so they have no entry points."""
     gate = gate_named(name)
     return gate is not None and is_constant(gate)
+
+
+def _is_own_function(member: Any, module: str) -> bool:
+    return inspect.isfunction(member) and member.__module__ == module
 
 
 def _is_kind(plugin: Any, kind: str) -> bool:
