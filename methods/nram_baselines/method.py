@@ -24,8 +24,10 @@ class _Baseline(Method):
     ) -> Generator[Callable[[Array], Array], list[float], None]:
         from nram_baselines.training import Trainer
 
-        trainer, settings = Trainer(problem, rng, recurrent=self.recurrent), problem.settings
-        updates, fitted = min(_FIRST_UPDATES, settings.validation.every), False
+        settings = problem.settings
+        trainer = Trainer(problem, rng, recurrent=self.recurrent)
+        updates = min(_FIRST_UPDATES, settings.validation.every)
+        fitted = False
         while (left := (settings.budget.updates or math.inf) - problem.spent.updates) > 0:
             problem.log(loss=trainer.train(int(min(updates, left)), roomy=fitted))
             errors = yield trainer.predictor()
@@ -42,7 +44,10 @@ class _Baseline(Method):
             raise InputError("A network does not halt, so it cannot be clean. Turn validation.clean off.")
         if problem.backend.device != "cpu":
             raise InputError(f"Method {self.name!r} runs on the CPU alone. Leave --device out.")
-        width, cells = settings.network.width, problem.cells(problem.sizes[-1]) + settings.data.spare_cells
+        if problem.signature:  # It is refused here if its values are too large for a softmax over them.
+            problem.sample(np.random.RandomState(0), problem.sizes[-1], 1)
+        width = settings.network.width
+        cells = problem.cells(problem.sizes[-1]) + settings.data.spare_cells
         # For each layer: the weights with the optimizer's copies, then what a batch keeps for its gradient.
         layer_bytes = 300 * width**2 + max(cells, settings.data.batch_cells) * (150 * width + 80 * cells)
         require_room("Training this network", (settings.network.depth + 1) * layer_bytes)

@@ -11,12 +11,13 @@ import torch
 from nram_baselines.encoding import MOST_PAIRS
 from nram_baselines.muon import Muon
 from nram_baselines.network import Network, layers
-from nram_bench import Array, Batch, Problem
+from nram_bench import Array, Batch, Problem, signed
 from nram_torch.runtime import cpu_settings
 
 _WARM_UP = 50
 _AVERAGED_SHARE = 1 / 16  # Of the updates so far, roughly.
 _LEAST_MEMORY, _TESTS_SPARE_CELLS = 8, 3  # As the protocol has them.
+_LARGEST_MEMORY = 10_000  # One example then takes many seconds.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,26 @@ class Predictor:
             examples = max(1, MOST_PAIRS // start.shape[1] ** 2)
             parts = torch.split(torch.tensor(start, dtype=torch.int64), examples)
             return torch.cat([self.network.predict(part) for part in parts]).numpy()
+
+
+@dataclass(frozen=True)
+class WidePredictor:
+    """For a typed task's wide words. The network is given the same numbers modulo a small M."""
+
+    predictor: Predictor
+    trained_memory: int
+
+    def __call__(self, start: Array) -> Array:
+        values = signed(start)
+        count, cells = values.shape
+        largest = max(cells, int(np.abs(values).max()))
+        # Past the training sizes, the answers may be larger than the inputs too.
+        modulus = self.trained_memory if 2 * largest < self.trained_memory else 4 * largest
+        if modulus > _LARGEST_MEMORY:
+            raise ValueError(f"The network cannot hold values as large as {largest:,}.")
+        memory = np.zeros((count, modulus), dtype=np.int64)
+        memory[:, :cells] = values % modulus
+        return signed(self.predictor(memory)[:, :cells], modulus)
 
 
 class Trainer:
@@ -59,14 +80,25 @@ class Trainer:
         with cpu_settings(self._problem.backend.threads), torch.enable_grad():
             return fmean(self._update(self._batch(roomy and self.updates % 2 == 0)) for _ in range(updates))
 
-    def predictor(self) -> Predictor:
-        return Predictor(copy.deepcopy(self._average), self._problem.backend.threads)
+    def predictor(self) -> Predictor | WidePredictor:
+        """Make a predictor of the averaged weights, which further training leaves as it is."""
+        problem = self._problem
+        predictor = Predictor(copy.deepcopy(self._average), problem.backend.threads)
+        if problem.signature:
+            return WidePredictor(predictor, self._choose_memory(problem.sizes[-1]))
+        return predictor
+
+    def _choose_memory(self, size: int) -> int:
+        """Choose the least M for a size. Wide words do not show their size, so a typed task has one M."""
+        problem = self._problem
+        sizes = problem.sizes if problem.signature else [size]
+        return max(_LEAST_MEMORY, *map(problem.cells, sizes))
 
     def _batch(self, roomy: bool) -> Batch:
         problem, rng, data = self._problem, self._rng, self._problem.settings.data
         size = problem.sizes[rng.randint(len(problem.sizes))]
         spare = rng.randint(1 + (data.spare_cells if roomy else _TESTS_SPARE_CELLS))
-        cells = max(_LEAST_MEMORY, problem.cells(size)) + int(spare)
+        cells = self._choose_memory(size) + int(spare)
         return problem.sample(rng, size, max(1, data.batch_cells // cells), cells)
 
     def _update(self, batch: Batch) -> float:

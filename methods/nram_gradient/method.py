@@ -21,9 +21,13 @@ from nram_gradient.update import Trainer
 # A smaller fall in the error is the noise of a few validation examples.
 _LEAST_PROGRESS = 0.03
 _HALTING_EXAMPLES = 16
+_MEASURED_ROWS = 1_000
+# Past both of these, a budget in updates takes many hours of a core. Work is examples × steps × M².
+_LARGE_MEMORY = 256
+_MOST_WORK = 1e12
+_RATE_FACTORS = (0.25, 0.5, 1, 1.5, 2, 4)  # Of the base's learning rate. Recipes differ thirtyfold in it.
 _SPACE: dict[str, list[Any]] = {
-    "machine.registers": [4, 5, 6, 8],
-    "optimizer.learning_rate": [0.003, 0.006, 0.01, 0.015, 0.025, 0.05, 0.1],
+    "machine.registers": [4, 5, 6, 7, 8],
     "optimizer.beta2": [0.9, 0.99, 0.999],
     "init.output_scale": [0.1, 0.3, 0.6, 1.0],
     "curriculum.start": [2, 3, 4, 6],
@@ -53,9 +57,11 @@ class GradientDescent(Method):
     Chain, Curriculum, Trainer = Chain, Curriculum, Trainer
 
     def attempt(self, problem: Problem, rng: np.random.RandomState) -> Generator[Model, list[float], Any]:
-        problem = schedule.drawn(problem, rng)
-        trainer, settings = Trainer(problem, rng), problem.settings
-        budget, curriculum = settings.budget, trainer.curriculum
+        problem = _count_steps_by_rows(schedule.draw_settings(problem, rng), rng)
+        settings = problem.settings
+        budget = settings.budget
+        trainer = Trainer(problem, rng)
+        curriculum = trainer.curriculum
         allowed = min(
             budget.attempt_updates or math.inf, (budget.updates or math.inf) - problem.spent.updates
         )
@@ -66,16 +72,20 @@ class GradientDescent(Method):
             for _ in range(int(min(settings.validation.every, allowed - trainer.updates))):
                 problem.log(updates=1, examples=settings.data.batch)
                 losses.append(trainer.update())
-            model, level = trainer.model, curriculum.level
+            model = trainer.model
+            level = curriculum.level
             problem.log(loss=fmean(losses), level=level, path=trainer.path)
             errors = yield _with_more_steps(problem, model, level, rng)
             level_error = problem.level_error(model, level)
             if errors[0] < lowest_error - _LEAST_PROGRESS:
-                lowest_error, last_progress = errors[0], trainer.updates
+                lowest_error = errors[0]
+                last_progress = trainer.updates
             if level_error < lowest_level_error - _LEAST_PROGRESS:
-                lowest_level_error, last_progress = level_error, trainer.updates
+                lowest_level_error = level_error
+                last_progress = trainer.updates
             if curriculum.advance(level_error, trainer.updates):
-                lowest_level_error, last_progress = math.inf, trainer.updates
+                lowest_level_error = math.inf
+                last_progress = trainer.updates
             waited = trainer.updates - max(last_progress, settings.optimizer.halt_delay)
             if budget.patience and waited >= budget.patience + budget.persistence * last_progress:
                 return "stuck"
@@ -84,7 +94,7 @@ class GradientDescent(Method):
     def check(self, problem: Problem) -> dict[str, Any]:
         if not problem.settings.budget.updates and not problem.budget.seconds:
             raise InputError("budget.updates must be at least 1, unless there is a budget of --seconds.")
-        for variant in schedule.variants(problem):
+        for variant in schedule.list_variants(problem):
             if variant.steps(variant.sizes[0]) < 1:
                 raise InputError("Each choice of machine.steps must allow at least one step.")
             if problem.settings.machine.steps and not variant.settings.machine.steps:
@@ -99,7 +109,7 @@ class GradientDescent(Method):
         return true | idle_settings(problem)
 
     def prepare(self, problem: Problem) -> None:
-        models = (variant.empty_model() for variant in schedule.variants(problem))
+        models = (variant.empty_model() for variant in schedule.list_variants(problem))
         for model in {(model.machine, model.controller): model for model in models}.values():
             problem.backend.prepare(model)
 
@@ -108,14 +118,27 @@ class GradientDescent(Method):
         return {"default": files["gradient"], **files}
 
     def space(self, problem: Problem) -> dict[str, list[Any]]:
-        return _SPACE | {
-            key: each for key, each in _TECHNIQUES.items() if operator.attrgetter(key)(problem.settings)
-        }
+        settings = problem.settings
+        rates = [float(f"{factor * settings.optimizer.learning_rate:.3g}") for factor in _RATE_FACTORS]
+        in_use = {key: each for key, each in _TECHNIQUES.items() if operator.attrgetter(key)(settings)}
+        return _SPACE | {"optimizer.learning_rate": rates} | in_use
+
+
+def _count_steps_by_rows(problem: Problem, rng: np.random.RandomState) -> Problem:
+    """Make n in `machine.steps` the longest list or string of a file, whose rows all count as one size."""
+    steps = problem.settings.machine.steps
+    if not problem.from_file or not steps:
+        return problem
+    rows = problem.examples(rng, problem.sizes[0], _MEASURED_ROWS)
+    values = [value for row in rows for value in (*row.inputs, *row.outputs)]
+    longest = max((len(value) for value in values if isinstance(value, list | str)), default=1)
+    return schedule.with_settings(problem, {"machine.steps": (0, StepLimit(*steps).at(max(1, longest)))})
 
 
 def _with_more_steps(problem: Problem, model: Model, size: int, rng: np.random.RandomState) -> Model:
-    """A tight limit helps learning, but a model that halts by itself need not be held to it."""
-    factor, tight = problem.settings.validation.step_factor, model.step_limit
+    """Loosen the step limit of a model that halts by itself. A tight limit only helps learning."""
+    factor = problem.settings.validation.step_factor
+    tight = model.step_limit
     if factor == 1 or not tight:
         return model
     steps = problem.steps(size) + problem.settings.data.extra_steps + 1
@@ -143,11 +166,24 @@ def _require_features(problem: Problem) -> None:
 
 def _require_fit(problem: Problem, model: Model) -> None:
     """Try the largest training example against the machine, and a batch of them against the memory."""
-    data, size = problem.settings.data, Curriculum(problem.settings.curriculum, problem.sizes).sizes[-1]
+    data = problem.settings.data
+    size = Curriculum(problem.settings.curriculum, problem.sizes).sizes[-1]
     memory_size = max(2, data.least_memory, problem.cells(size)) + data.spare_cells
     example = problem.sample(np.random.RandomState(0), size, 1, memory_size)
     example.slots(model.machine)
     require_room("A training batch", 32 * data.batch * example.start.size)
     steps = min(example.longest, problem.steps(size) + data.extra_steps)
+    _require_time(problem, problem.cells(size), steps)
     batch = example.with_steps(steps)[np.zeros(data.batch, dtype=np.intp)]
     require_room("Training with this recipe", problem.backend.gradient_bytes(model, batch))
+
+
+def _require_time(problem: Problem, cells: int, steps: int) -> None:
+    """Refuse a task whose memory is so large that the run would not end in any reasonable time."""
+    settings = problem.settings
+    work = settings.budget.updates * settings.data.batch * steps * cells**2
+    if cells > _LARGE_MEMORY and work > _MOST_WORK and not problem.budget.seconds:
+        raise InputError(
+            f"M = {cells:,} is too large for {settings.budget.updates:,} updates in fuzzy mode. "
+            "Use --method search, or limit the run with --seconds."
+        )

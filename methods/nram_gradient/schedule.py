@@ -9,20 +9,24 @@ import numpy as np
 from nram_bench import Problem
 
 
-def drawn(problem: Problem, rng: np.random.RandomState) -> Problem:
+def draw_settings(problem: Problem, rng: np.random.RandomState) -> Problem:
+    """Return the problem with one choice drawn for each setting in the schedule."""
     choices = problem.settings.schedule
-    return _with(problem, {key: choices[key][rng.randint(len(choices[key]))] for key in sorted(choices)})
+    drawn = {key: choices[key][rng.randint(len(choices[key]))] for key in sorted(choices)}
+    return with_settings(problem, drawn)
 
 
-def variants(problem: Problem) -> Iterator[Problem]:
-    """The problem as it is, which has every first choice, and then with each other choice in turn."""
+def list_variants(problem: Problem) -> Iterator[Problem]:
+    """Yield the problem as it is, which has every first choice, and then with each other choice in turn."""
     yield problem
     for key, choices in problem.settings.schedule.items():
-        others = (choice for index, choice in enumerate(choices[1:], 1) if choice not in choices[:index])
-        yield from (_with(problem, {key: choice}) for choice in others)
+        for index, choice in enumerate(choices):
+            if index > 0 and choice not in choices[:index]:
+                yield with_settings(problem, {key: choice})
 
 
-def _with(problem: Problem, changes: dict[str, Any]) -> Problem:
+def with_settings(problem: Problem, changes: dict[str, Any]) -> Problem:
+    """Return the problem with some settings changed, by full key."""
     if not changes:
         return problem
     sections = problem.settings.model_dump()

@@ -1,5 +1,6 @@
 """Experiment files: a sweep written as TOML."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,61 +11,76 @@ from nram_bench.config.merging import Overrides
 from nram_bench.config.recipes import FileSettings, RecipeLike, is_file_name
 from nram_bench.config.seeds import parse_seeds
 from nram_bench.errors import InputError, about, plain, shown, unknown_name
+from nram_bench.examples.loading import is_source, load_task
 from nram_bench.published import model_file
 from nram_bench.registry import Registry, relative_to
 
 _NAME_LISTS = ("tasks", "methods", "backends", "recipes")
-_SHARED_KEYS = (*_NAME_LISTS, "seeds", "updates", "seconds", "set", "start", "extrapolate")
+_BUDGETS = ("updates", "seconds")
+_SHARED_KEYS = (*_NAME_LISTS, *_BUDGETS, "tests", "seeds", "set", "start", "extrapolate")
 
 
 @dataclass(frozen=True)
 class Block:
-    """Every combination of these."""
+    """The runs of every combination of these."""
 
     tasks: Sequence[Any] = ()
     backends: Sequence[Any] = ("numba",)
     recipes: Sequence[RecipeLike] = ("default",)
     methods: Sequence[Any] = (None,)  # None for the recipe's own.
     seeds: Sequence[int] = (0,)
-    overrides: Sequence[Overrides | FileSettings] = ()
+    overrides: Sequence[Overrides | FileSettings] = ()  # Laid over each recipe in turn.
     extrapolate: bool = False
     start: Any = None  # A model, or its file.
     name: str | None = None  # A label for the resulting recipe.
 
 
 def read_experiment(path: Path) -> list[Block]:
-    """One block for each [[runs]] table, or one for the whole file if it has none."""
+    """Read one block for each [[runs]] table, or one for the whole file if it has none."""
     document = read_toml(path)
     with about(path):
-        shared = _with_known_keys(document, (*_SHARED_KEYS, "runs"))
-        defaults, tables = _block(shared, Block(), path, ""), shared.get("runs", [{}])
+        shared = _respell_keys(document, (*_SHARED_KEYS, "runs"))
+        defaults = _read_block(shared, Block(), path.parent, str(path))
+        tables = shared.get("runs", [{}])
         if not tables or not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
             raise InputError("Start each block of runs with a line [[runs]].")
     blocks = []
     for number, table in enumerate(tables, start=1):
-        with about(f"{path}{(place := f', [[runs]] block {number}')}"):
-            blocks.append(_block(_with_known_keys(table, (*_SHARED_KEYS, "name")), defaults, path, place))
+        place = f"{path}, [[runs]] block {number}"
+        with about(place):
+            values = _respell_keys(table, (*_SHARED_KEYS, "name"))
+            blocks.append(_read_block(values, defaults, path.parent, place))
     return blocks
 
 
 def for_tasks(blocks: Sequence[Block], tasks: Sequence[Any], registry: Registry) -> list[Block]:
-    """Blocks that list different tasks are narrowed to these. Otherwise these take their tasks' place."""
+    """Narrow blocks that list different tasks to these. If all list the same, these take their place."""
     if all(block.tasks == blocks[0].tasks for block in blocks):
         return [replace(block, tasks=tasks) for block in blocks]
 
-    def by_name(given: Sequence[Any]) -> dict[str, Any]:
+    def index_by_name(given: Sequence[Any]) -> dict[str, Any]:
         return {registry.task(task).name: task for task in registry.tasks(given)}
 
-    wanted = by_name(tasks)
-    listed = [by_name(block.tasks) or wanted for block in blocks]
-    known = sorted({name for names in listed for name in names})
-    if absent := wanted.keys() - known:
-        raise InputError(f"The experiment has no runs of {min(absent)!r}. It has: {', '.join(known)}.")
-    narrowed = [[wanted[name] for name in names if name in wanted] for names in listed]
-    return [replace(block, tasks=own) for block, own in zip(blocks, narrowed, strict=True) if own]
+    listed = [index_by_name(block.tasks) for block in blocks]
+    known = {name for own in listed for name in own}
+    # The name of a file's task means something only within the experiment.
+    wanted = {task: task for task in tasks if isinstance(task, str) and task in known}
+    wanted |= index_by_name([task for task in tasks if not (isinstance(task, str) and task in known)])
+    if all(listed) and (absent := wanted.keys() - known):
+        raise InputError(
+            f"The experiment has no runs of {min(absent)!r}. It has: {', '.join(sorted(known))}."
+        )
+
+    narrowed = []
+    for block, own in zip(blocks, listed, strict=True):
+        kept = [task for name, task in (own or wanted).items() if name in wanted]
+        if kept:
+            narrowed.append(replace(block, tasks=kept))
+    return narrowed
 
 
-def _with_known_keys(table: Mapping[str, Any], known: Sequence[str]) -> dict[str, Any]:
+def _respell_keys(table: Mapping[str, Any], known: Sequence[str]) -> dict[str, Any]:
+    """Spell a table's keys as `known` does. Letter case and a plural's s do not matter."""
     spellings = {key.removesuffix("s"): key for key in known}
     values = {}
     for written, value in table.items():
@@ -78,34 +94,57 @@ def _with_known_keys(table: Mapping[str, Any], known: Sequence[str]) -> dict[str
     return values
 
 
-def _block(values: Mapping[str, Any], defaults: Block, file: Path, place: str) -> Block:
+def _read_block(values: Mapping[str, Any], defaults: Block, folder: Path, place: str) -> Block:
+    """Lay one table's keys over `defaults`. Its paths are relative to `folder`."""
     fields = {key: values[key] for key in ("extrapolate", "name") if key in values}
+    if not isinstance(values.get("extrapolate", False), bool):
+        raise InputError(f"extrapolate is true or false, without quotes, not {shown(values['extrapolate'])}.")
     for key in values.keys() & _NAME_LISTS:
-        fields[key] = [
-            file.parent / Path(name).expanduser()
-            if key == "recipes" and is_file_name(name)
-            else relative_to(file.parent, name)
-            for name in _names(key, values[key])
-        ]
+        fields[key] = [_locate(key, name, folder) for name in _split_names(key, values[key], folder)]
+    if "tests" in values:
+        tests = [folder / Path(name).expanduser() for name in _split_names("tests", values["tests"], folder)]
+        fields["tasks"] = _load_with_tests(fields.get("tasks", []), tests)
     if "seeds" in values:
         fields["seeds"] = parse_seeds(values["seeds"])
     if "start" in values:
         if not isinstance(values["start"], str):
             raise InputError(f"start is the path of one model file, not {shown(values['start'])}.")
-        fields["start"] = file.parent / model_file(values["start"].strip()).expanduser()
-    if not isinstance(values.get("extrapolate", False), bool):
-        raise InputError(f"extrapolate is true or false, without quotes, not {shown(values['extrapolate'])}.")
-    budget = {f"budget.{key}": values[key] for key in ("updates", "seconds") if key in values}
-    overrides = [
-        FileSettings(each, f"{file}{place}", file.parent) for each in (values.get("set", ()), budget)
-    ]
+        fields["start"] = folder / model_file(values["start"].strip()).expanduser()
+
+    budget = {f"budget.{key}": values[key] for key in _BUDGETS if key in values}
+    overrides = [FileSettings(values.get("set", ()), place, folder), FileSettings(budget, place, folder)]
     return replace(defaults, **fields, overrides=[*defaults.overrides, *overrides])
 
 
-def _names(key: str, value: Any) -> list[str]:
+def _split_names(key: str, value: Any, folder: Path) -> list[str]:
+    """Read a name or a list of names. Commas separate them, except within the name of a file that exists."""
     items = value if isinstance(value, list) else [value]
+    names = []
     if all(isinstance(item, str) for item in items):
-        names = [name.strip() for item in items for name in item.split(",") if name.strip()]
-        if names:
-            return names
-    raise InputError(f"{key} must be a name or a list of names, not {shown(value)}.")
+        for item in items:
+            names += [item] if os.path.isfile(folder / item) else item.split(",")
+    names = [name.strip() for name in names if name.strip()]
+    if not names:
+        raise InputError(f"{key} must be a name or a list of names, not {shown(value)}.")
+    return names
+
+
+def _locate(key: str, name: str, folder: Path) -> str | Path:
+    """Put a name that is a file's in `folder`."""
+    if key == "recipes" and is_file_name(name):
+        return folder / Path(name).expanduser()
+    name = relative_to(folder, name)
+    if key == "tasks" and is_source(name):
+        return str(folder / Path(name).expanduser())
+    return name
+
+
+def _load_with_tests(sources: Sequence[str], tests: Sequence[Path]) -> list[Any]:
+    if len(sources) != len(tests):
+        raise InputError(
+            f"Give a test file for each of the tasks beside them: {len(sources)}, not {len(tests)}."
+        )
+    for source in sources:
+        if not is_source(source):
+            raise InputError(f"A test file goes with a file of examples or a function, not {shown(source)}.")
+    return [load_task(source, test) for source, test in zip(sources, tests, strict=True)]

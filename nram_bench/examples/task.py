@@ -3,8 +3,9 @@
 import hashlib
 import json
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -69,6 +70,10 @@ class TypedTask(Task):
         for size in sorted({size for each in sizes for size in each if size >= self.train_sizes[0]}):
             yield [self.step_limit(size), self._probe(size)]
 
+    def recipes(self) -> Mapping[str, Path]:
+        """Make the search the default, since it takes values of any size."""
+        return {"default": Path(__file__).with_name("default.toml")}
+
     @cached_property
     def layout(self) -> Layout:
         """Where the values lie in memory."""
@@ -121,8 +126,8 @@ class TypedTask(Task):
         """Validated examples at a small M, for fuzzy mode."""
         if not self.narrow:
             raise InputError(
-                f"The examples of {self.name!r} need a memory of over {NARROW_MEMORY} cells, which is too "
-                "large for fuzzy mode. Use the search method, or draw smaller values."
+                f"The examples of {self.name!r} need a memory of over {NARROW_MEMORY} cells, too large "
+                "for fuzzy mode and the baselines. Use --method search, or draw smaller values in a sampler."
             )
         return super().batch(rng, size, count, memory_size)
 

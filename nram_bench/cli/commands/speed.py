@@ -1,7 +1,6 @@
 """`nram-bench speed`."""
 
 import functools
-import itertools
 import json
 import sys
 from typing import Annotated
@@ -35,16 +34,23 @@ def command(
     from nram_bench.registry import Registry
     from nram_bench.speed.comparison import compare, entrants
     from nram_bench.speed.printing import comparison_text
-    from nram_bench.speed.workloads import Workload
+    from nram_bench.speed.workloads import TooWideError, Workload
 
-    registry, notify = Registry(plugin), functools.partial(print, file=sys.stderr)
+    registry = Registry(plugin)
+    notify = functools.partial(print, file=sys.stderr)
     entered = entrants(registry, split_names(backend), device, threads, notify)
-    workloads = [
-        Workload(each, recipe, memory_size, steps, batch, plugin or ())
-        for each in (registry.suite(task) if task else [None])
-    ]
-    for workload, options in itertools.product(workloads, entered.values()):
-        workload.setup(registry.backend(**options))  # A refusal comes before any timing.
+    tasks = registry.suite(task) if task else [None]
+    workloads = []
+    for name in tasks:
+        workload = Workload(name, recipe, memory_size, steps, batch, plugin or ())
+        try:
+            for options in entered.values():
+                workload.setup(registry.backend(**options))  # A refusal comes before any timing.
+            workloads.append(workload)
+        except TooWideError:
+            if not workloads and name == tasks[-1]:
+                raise
+            notify(f"Left out: {name}, whose values are too large for fuzzy mode.")
     tables = [compare(entered, workload, operation, rounds, train, notify) for workload in workloads]
     if as_json:
         print(json.dumps([row for rows in tables for row in rows], indent=2))

@@ -10,10 +10,11 @@ from nram_bench.cli.options import Overrides, Plugins, Seconds
 
 
 def command(
-    task: Annotated[str, typer.Option(help="A task's name, or file.py:Class.")],
+    task: Annotated[str, typer.Option(help="A name, a file of examples, file.py:function or file.py:Class.")],
     trials: Annotated[int, typer.Option(help="How many trials the study should have in all.")],
     recipe: Annotated[str, typer.Option(help="The recipe to start from: a name or a TOML file.")] = "default",
     method: Annotated[str | None, typer.Option(help="A method. [default: the recipe's]")] = None,
+    test: Annotated[Path | None, typer.Option(help="Held-out examples, which tuning leaves out.")] = None,
     settings: Overrides = None,
     seconds: Seconds = None,
     plugin: Plugins = None,
@@ -25,11 +26,12 @@ def command(
     """Search for a better recipe on validation, and write it as TOML. Run it again to resume."""
     from nram_bench.config.documents import read_toml
     from nram_bench.config.recipes import resolve_recipe
+    from nram_bench.examples.loading import load_task
     from nram_bench.registry import Registry
     from nram_bench.runner.tuning import tune
 
     registry = Registry(plugin)
-    found = registry.task(task)
+    found = load_task(task, test) if test else registry.task(task)
     budget = {} if seconds is None else {"budget.seconds": seconds}
     base = resolve_recipe(found, registry, recipe, [settings or (), budget], method)
     choices = read_toml(space) if space else None
