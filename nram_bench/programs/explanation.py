@@ -10,7 +10,7 @@ import numpy as np
 
 from nram_bench.machine import UNSCORED, Machine, Model
 from nram_bench.programs.branching import Brancher
-from nram_bench.programs.compile.api import fits
+from nram_bench.programs.compile.steps import fits
 from nram_bench.programs.folding import Folder
 from nram_bench.programs.graph import ALWAYS, NEVER, Branch, Graph, StepGraph
 from nram_bench.programs.listing import Density, listing

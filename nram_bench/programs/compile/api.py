@@ -1,106 +1,40 @@
-"""Compile a readable program to the weights of an `mlp` controller. docs/programs.md has the language."""
+"""Compile a program's text to a model. docs/programs.md has both languages."""
 
-import functools
-import itertools
-from collections import defaultdict
-from collections.abc import Iterator
+from dataclasses import replace
 
-import numpy as np
-
-from nram_bench import limits
 from nram_bench.errors import InputError
-from nram_bench.machine import MLP, Machine
-from nram_bench.machine.gates import PAPER_GATES
-from nram_bench.machine.model import Model, weight_count
-from nram_bench.programs.graph import Node, Test
-from nram_bench.programs.parser import Known, Program, cases, holds
-from nram_bench.programs.placement import place
-
-# exp(−200) is exactly 0 in float32, so a fuzzy run stays one-hot for any number of steps.
-_SHARPNESS = 200.0
+from nram_bench.machine import Machine, Model
+from nram_bench.programs.compile.code.scheduling import build_from_flow
+from nram_bench.programs.compile.code.source import has_function, read_source
+from nram_bench.programs.compile.code.translation import translate
+from nram_bench.programs.compile.steps import compile_steps
+from nram_bench.programs.compile.text import parse, too_deep
+from nram_bench.signature import Signature
 
 
-def compile_program(text: str, machine: Machine | None = None) -> Model:
-    """A model that runs the program, in either mode.
+def compile_program(
+    text: str, machine: Machine | None = None, *, signature: Signature | None = None
+) -> Model:
+    """Compile a Python function, or a program in the step language. The text is parsed, never executed.
 
-    The default machine has the paper's gates and one register more than the program uses.
-    docs/programs.md has the language.
+    A function is `def solve(…)` with annotations, or `def run(memory)`, and gets a machine that fits it.
+    The step language gets `machine`, or else the paper's gates, repeated if need be. With a task's
+    `signature`, a function's types must agree with it. docs/programs.md has both languages.
 
-    >>> model = nb.compile_program("write(r1, read(r1) + 1); r1 = r1 + 1")
-    >>> nb.run_discrete(model, nb.Batch([[2, 0, 1, 0]], steps=3)).memory.tolist()
-    [[3, 1, 2, 0]]
+    >>> model = nb.compile_program("def run(memory): memory[0] = memory[memory[0]]")
+    >>> nb.run_discrete(model, nb.Batch([[2, 0, 1, 0]])).memory.tolist()
+    [[1, 0, 1, 0]]
+    >>> nb.compile_program("def solve(xs: list[int]) -> int: return max(xs) - min(xs)").signature.header()
+    'def solve(xs: list[int]) -> int:'
     """
-    program = Program(text, machine.gates if machine else PAPER_GATES)
-    used = max(program.registers.values(), default=-1) + 1
-    machine = machine or Machine(used + 1)
-    if used > machine.registers:
-        raise InputError(f"The program uses r{used}, but the machine has {machine.registers} registers.")
-
-    units = _hidden_units(program, machine)
-    controller = MLP((len(units),))
-    model = Model(machine, controller, np.zeros(weight_count(machine, controller)))
-    weight, bias, output, output_bias = model.tensors().values()
-    for unit, (tests, logits) in enumerate(units.items()):
-        bias[unit] = 1 - sum(is_zero for _, is_zero in tests)
-        for register, is_zero in tests:
-            weight[register, unit] = 1 if is_zero else -1
-        output[unit, logits] = _SHARPNESS
-    output[:, -1] *= 2
-    output_bias[-1] = -_SHARPNESS
-    return model
-
-
-def _hidden_units(program: Program, machine: Machine) -> dict[frozenset[Test], list[int]]:
-    """A unit is 1 when all of its tests pass and 0 otherwise, and raises the logits that they select."""
-    tested: set[int] = set()
-    units: dict[frozenset[Test], list[int]] = defaultdict(list)
-    for known, logit in _raised_logits(program, machine):
-        units[frozenset(known.items())].append(logit)
-        tested.update(known)
-        needed = min(len(units), 2 ** len(tested))
-        limits.require_within("The number of cases in a program", needed, 1, limits.LAYER_WIDTH)
-    if len(units) <= limits.LAYER_WIDTH:
-        return units
-    # Wires that switch on many overlapping tests take fewer units with one for every pattern.
-    by_pattern: dict[frozenset[Test], list[int]] = defaultdict(list)
-    for tests, logits in units.items():
-        for rest in itertools.product(*([(r, True), (r, False)] for r in tested.difference(dict(tests)))):
-            by_pattern[tests.union(rest)] += logits
-    return by_pattern
-
-
-def fits(text: str, machine: Machine) -> bool:
-    """Whether each of the program's circuits has a place on the machine."""
+    module = parse(text)
     try:
-        program = Program(text, machine.gates)
-        for circuit in {circuit for _, circuit in program.circuits}:
-            place(circuit, program.graph, machine, _zero_register(program, machine))
-    except InputError:
-        return False
-    return True
-
-
-def _zero_register(program: Program, machine: Machine) -> int | None:
-    # The paper's read gate comes before its constants, so read(0) needs a register that stays 0.
-    spare = set(range(machine.registers)).difference(program.registers.values())
-    return max(spare) if spare and machine.uses_memory else None
-
-
-def _raised_logits(program: Program, machine: Machine) -> Iterator[tuple[Known, int]]:
-    zero_register = _zero_register(program, machine)
-    placed = functools.cache(lambda circuit: place(circuit, program.graph, machine, zero_register))
-    for case, circuit in program.circuits:
-        wires, sources = placed(circuit)
-        for wire, carried in zip(machine.wires, wires, strict=True):
-            for known, chosen in cases(functools.partial(_chosen, carried), case):
-                yield known, wire.start + (chosen if isinstance(chosen, int) else sources[chosen])
-        for known, halts in cases(functools.partial(holds, circuit.halt), case):
-            if halts:
-                yield known, machine.logits - 1
-
-
-def _chosen(carried: Node | int, known: Known) -> Node | int:
-    while isinstance(carried, Node) and carried.conditions:
-        passed = (index for index, condition in enumerate(carried.conditions) if holds(condition, known))
-        carried = carried.arguments[next(passed, -1)]
-    return carried
+        if not has_function(module):
+            return replace(compile_steps(text, machine), source=text, signature=signature)
+        if machine:
+            raise InputError("A function gets a machine that fits it, so give no machine.")
+        source = read_source(module, signature)
+        model = build_from_flow(translate(source).flow, is_raw=source.signature is None)
+    except RecursionError as error:
+        raise too_deep() from error
+    return replace(model, source=text, signature=source.signature)
