@@ -7,9 +7,10 @@ import numpy as np
 
 from nram_bench.checks.cases import FAST_BACKEND, Case, CheckError, Comparison, Findings, seeded
 from nram_bench.config.recipes import resolve_recipe
-from nram_bench.errors import one_line
+from nram_bench.errors import one_line, shown
 from nram_bench.evaluation import test_sets
 from nram_bench.evaluation.scores import score_model
+from nram_bench.examples.task import TypedTask
 from nram_bench.machine import Model
 from nram_bench.registry import Registry
 from nram_bench.runner.plan import Planner
@@ -17,17 +18,25 @@ from nram_bench.sources import is_built_in
 from nram_bench.task import Task
 
 _EXAMPLES = 32
+_LARGE_EXAMPLES = 4
 _OVERLAP_EXAMPLES = 2000
 
 
 def _seed_cases(task: Task, registry: Registry) -> Iterator[Case]:
     for size in sorted({task.train_sizes[0], task.train_sizes[-1]}):
-        yield Case(f"size{size}", partial(_compare_seeds, task, size))
+        if isinstance(task, TypedTask):
+            yield Case(f"size{size}", partial(_compare_typed_seeds, task, size))
+        else:
+            yield Case(f"size{size}", partial(_compare_seeds, task, size))
 
 
 def _example_cases(task: Task, registry: Registry) -> Iterator[Case]:
     for size in sorted({*task.train_sizes, *task.solved_sizes, *task.robust_sizes}):
-        if size >= task.train_sizes[0]:
+        if size < task.train_sizes[0]:
+            continue
+        if isinstance(task, TypedTask):
+            yield Case(f"size{size}", partial(_draw_typed, task, size))
+        else:
             yield Case(f"size{size}", partial(_draw_at_every_memory_size, task, size))
     if task.held_out() is not None:
         yield Case("held-out", partial(_require_held_out, task))
@@ -48,7 +57,9 @@ def _recipe_cases(task: Task, registry: Registry) -> Iterator[Case]:
     def set_up_run(recipe: str) -> None:
         planner.series(task, FAST_BACKEND, resolve_recipe(task, registry, recipe))
 
-    return (Case(name, partial(set_up_run, name)) for name in dict.fromkeys(["default", *task.recipes()]))
+    # The default recipe is gradient descent's, which refuses a task that needs wide words.
+    usual = "search" if isinstance(task, TypedTask) and not task.narrow else "default"
+    return (Case(name, partial(set_up_run, name)) for name in dict.fromkeys([usual, *task.recipes()]))
 
 
 CASES = {
@@ -67,6 +78,28 @@ def _compare_seeds(task: Task, size: int) -> Findings:
     yield Comparison("drawn again from the same seed, expected", again.expected, first.expected)
     if size == task.train_sizes[-1] and np.array_equal(first.start, other.start):
         raise CheckError("Two seeds gave the same examples. Draw them with the rng that sample is given.")
+
+
+def _compare_typed_seeds(task: TypedTask, size: int) -> None:
+    first, other, again = (task.draw(seeded(name), size, _EXAMPLES) for name in ("a", "b", "a"))
+    if again != first:
+        raise CheckError("One seed gave other examples the second time. Draw them with the given rng alone.")
+    if size == task.train_sizes[-1] and other == first and not task.from_file:
+        raise CheckError("Two seeds gave the same examples. Draw them with the rng that is given.")
+
+
+def _draw_typed(task: TypedTask, size: int) -> None:
+    """Each example must come back from its memory as it was, which it does only with the right types."""
+    count = _EXAMPLES if size in task.train_sizes else _LARGE_EXAMPLES
+    examples = task.draw(seeded(task.name), size, count)
+    if len(examples) != count and not task.from_file:
+        raise CheckError(f"It gave {len(examples)} examples when asked for {count}.")
+    for example in examples:
+        batch = task.wide_batch([example], size)
+        inputs = task.layout.decode_inputs(batch.start[0])
+        outputs = task.layout.decode(batch.start[0], batch.expected[0])
+        if (inputs, outputs) != example:
+            raise CheckError(f"{shown(example)} does not suit {task.signature.header().removesuffix(':')}.")
 
 
 def _draw_at_every_memory_size(task: Task, size: int) -> None:
@@ -93,10 +126,8 @@ def _require_reference_passes(task: Task, model: Model, registry: Registry) -> F
     errors = {"solved": scores.errors.discrete, "fit": scores.errors.fuzzy, "robust": scores.errors.robust}
     for score, by_size in errors.items():
         if getattr(scores, score) is False:
-            size, error = min((size, error) for size, error in by_size.items() if error)
-            raise CheckError(
-                f"The reference program is not {score}: its error at size {size} is {error:.2%}."
-            )
+            wrong = [f"its error at size {size} is {error:.2%}" for size, error in by_size.items() if error]
+            raise CheckError(f"The reference program is not {score}: {scores.notes.get(score) or wrong[0]}.")
     if scores.clean is False:
         remark = "The reference program is not clean: it does not halt in time, or changes an unscored cell."
         if is_built_in(task):

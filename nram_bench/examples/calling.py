@@ -24,6 +24,10 @@ class OutsideError(Exception):
     """The function has no answer for these inputs, so they lie outside the task. It says why."""
 
 
+class CutOffError(OutsideError):
+    """The function ran more lines than it may."""
+
+
 class _Stopped(BaseException):
     """Ends a call from its tracer. The function's own `except Exception` does not catch it."""
 
@@ -54,7 +58,7 @@ def read_signature(function: Callable[..., Any]) -> Signature:
         return Signature(parameters[:inputs], parameters[inputs:])
 
 
-def call_guarded(function: Callable[..., Any], inputs: tuple[Any, ...], most_lines: float) -> Any:
+def call_guarded(function: Callable[..., Any], inputs: tuple[Any, ...], most_lines: int) -> Any:
     """Call the function on a copy of the inputs, and raise OutsideError if it raises or runs too long.
 
     Lines are counted, not seconds, so that the same inputs lie outside the task on every computer.
@@ -79,7 +83,7 @@ def call_guarded(function: Callable[..., Any], inputs: tuple[Any, ...], most_lin
             sys.settrace(previous)
     except _Stopped:
         if lines > most_lines:
-            raise OutsideError(f"had not ended after {most_lines:,} lines") from None
+            raise CutOffError(f"had not ended after {most_lines:,} lines") from None
         raise InputError(
             f"{show_call(function_name(function), inputs)} took over {MOST_CALL_SECONDS} s. Give a sampler "
             "that draws easier inputs, or write examples to a file."

@@ -1,7 +1,6 @@
 """CSV and TSV, as people type them and as spreadsheets save them."""
 
 import csv
-import io
 import itertools
 import re
 from collections import Counter
@@ -16,6 +15,10 @@ from nram_bench.examples.values import type_of_cell
 
 _DELIMITERS = ",;\t"
 _OPENING_ROWS = 50  # These show the delimiter and the header.
+_MOST_TITLE_ROWS = 4
+_LINE = re.compile(
+    r"[^\r\n]*(\r\n|\r|\n)|[^\r\n]+"
+)  # A StringIO would copy the text, at four bytes a letter.
 _LIST_START = re.compile(r'\s*"?\[[-+−.\d\s]+')
 _LIST_MIDDLE = re.compile(r"[-+−.\d\s]+")
 _LIST_END = re.compile(r'[-+−.\d\s]*\]"?\s*')
@@ -35,10 +38,12 @@ def read_delimited(file: str, text: str) -> Table:
     opening = openings[delimiter]
     if not _count_regular(opening):
         raise _no_columns(file, text, delimiter)
-    header_number, headers = _find_header(opening)
-    table = Table(file, headers, is_text=True)
     has_typed_cells = _is_mostly_typed(opening)
-    for number, cells in _read_records(file, text, delimiter):
+    header_number, headers = _find_header(opening, has_typed_cells)
+    # A header typed as "a, b" shows that the space after a separator is no part of a string.
+    spaced = all(header.startswith(" ") for header in _without_padding(headers)[1:]) and any(headers)
+    table = Table(file, [header.strip() for header in headers], is_text=True)
+    for number, cells in _read_records(file, text, delimiter, spaced=spaced):
         if number <= header_number or (len(cells) < len(headers) and _is_blank(cells)):
             continue
         if len(cells) != len(headers):
@@ -52,10 +57,11 @@ def read_delimited(file: str, text: str) -> Table:
     return table
 
 
-def _read_records(file: str, text: str, delimiter: str) -> Iterator[Record]:
+def _read_records(file: str, text: str, delimiter: str, *, spaced: bool = False) -> Iterator[Record]:
     number = 0
     try:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+        lines = (line[0] for line in _LINE.finditer(text))
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
         for number, cells in enumerate(reader, start=1):
             yield number, cells
     except csv.Error as error:
@@ -100,28 +106,32 @@ def _no_columns(file: str, text: str, delimiter: str) -> InputError:
     )
 
 
-def _find_header(opening: list[Record]) -> Record:
+def _find_header(opening: list[Record], has_typed_cells: bool) -> Record:
     """Find the header. If there is none, give the row before the first example, and empty headers."""
     wide = [(number, cells) for number, cells in opening if len(cells) > 1]
-    width = Counter(len(cells) for _, cells in wide).most_common(1)[0][0]
-    if _is_mostly_typed(opening):
-        # The last row of words before the examples. A title may have a number in it, but not only numbers.
-        found = None
-        for place, (number, cells) in enumerate(wide):
-            if _is_words(cells):
-                found = (number, cells)
-            elif _count_typed(cells) and (found or place > 0 or _count_typed(cells) == _count_filled(cells)):
-                break
+    width = Counter(len(_without_padding(cells)) for _, cells in wide).most_common(1)[0][0]
+    if has_typed_cells:
+        shapes = [tuple(map(type_of_cell, cells)) for _, cells in wide]
+        usual = Counter(shape for shape in shapes if set(shape) != {"str"}).most_common(1)[0][0]
+        above = wide[: shapes.index(usual)]
     else:
-        # Strings look like a header themselves, so it is the row that marks an output, or else the first.
-        worded = [(number, cells) for number, cells in wide if _is_words(cells)]
-        marked = [(number, cells) for number, cells in worded[:3] if any(map(is_output, cells))]
-        full = [(number, cells) for number, cells in marked or worded if len(cells) == width]
-        found = next(iter(full or marked or worded), None)
-    if found:
-        return found[0], [cell.strip() for cell in found[1]]
-    first = next((number for number, cells in wide if _count_filled(cells) > 1), wide[0][0])
-    return first - 1, [""] * max(len(_without_padding(cells)) for _, cells in wide if len(cells) == width)
+        above = wide[:_MOST_TITLE_ROWS]
+    candidates = [(number, cells) for number, cells in above if _is_words(cells)]
+    if not candidates:
+        first = next((number for number, cells in wide if _count_filled(cells) > 1), wide[0][0])
+        return first - 1, [""] * width
+
+    def rank(cells: list[str]) -> tuple[bool, bool]:
+        return len(_without_padding(cells)) >= width, any(map(is_output, cells))
+
+    header_number, headers = candidates[0]
+    for number, cells in candidates[1:]:
+        may_be_title = number > header_number + 1 or any(" " in cell for cell in headers)
+        # Among strings, a row of words that marks no output is more likely an example.
+        may_be_header = has_typed_cells or any(map(is_output, cells))
+        if rank(cells) > rank(headers) or (rank(cells) == rank(headers) and may_be_title and may_be_header):
+            header_number, headers = number, cells
+    return header_number, headers
 
 
 def _fit_to_header(table: Table, number: int, cells: list[str]) -> list[str]:
@@ -132,7 +142,7 @@ def _fit_to_header(table: Table, number: int, cells: list[str]) -> list[str]:
         return cells[:width]
     if any(table.headers) and len(_without_padding(table.headers)) <= len(cells) < width:
         return cells + [""] * (width - len(cells))
-    counts = f"The row has {len(cells)} cells, but the table has {width} columns."
+    counts = f"The table has {width} columns, but this row has {len(cells)}."
     if len(cells) < width:
         raise table.fault(number, len(cells), f"{counts} Fill in the missing cell.")
     raise InputError(

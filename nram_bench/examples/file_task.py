@@ -1,17 +1,16 @@
 """A task whose examples are the rows of a file."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nram_bench.errors import InputError, shown, warn
 from nram_bench.examples.table import Row
-from nram_bench.examples.task import TypedTask, longest_output
+from nram_bench.examples.task import TypedTask
 from nram_bench.signature import Example, Signature
 
-_HELD_OUT_SHARE = 5
+_HELD_OUT_SHARE = 0.2
 _SPLIT_SEED = 0x73706C
 _CONFLICTS_NAMED = 5
 _HASHED_AT_ONCE = 4096
@@ -58,14 +57,6 @@ class FileTask(TypedTask):
         """The held-out rows that count, in the file's order."""
         return [row.example for row in self.test_rows]
 
-    def room(self, size: int) -> int:
-        """The cells for each output list: over twice the longest among the training rows."""
-        return self._room
-
-    @cached_property
-    def _room(self) -> int:
-        return 2 * longest_output(self._examples) + 2
-
     def _defining_parts(self) -> Iterator[object]:
         for examples in (self._examples, self.test_examples()):
             yield len(examples)
@@ -107,7 +98,7 @@ def _warn_of_conflicts(train: dict[Hashable, list[Row]], test: dict[Hashable, li
 def _hold_out(rows: list[Row]) -> tuple[list[Row], list[Row]]:
     """Split the rows into those to learn from and a random fifth."""
     ranks = np.random.RandomState(_SPLIT_SEED).permutation(len(rows))
-    is_held = (ranks < len(rows) // _HELD_OUT_SHARE).tolist()
+    is_held = (ranks < round(len(rows) * _HELD_OUT_SHARE)).tolist()
     train = [row for row, held in zip(rows, is_held, strict=True) if not held]
     test = [row for row, held in zip(rows, is_held, strict=True) if held]
     return train, test

@@ -12,7 +12,7 @@ from nram_bench.errors import InputError, one_line, shown, unknown_name
 from nram_bench.examples.calling import function_name, read_signature
 from nram_bench.examples.delimited import read_delimited
 from nram_bench.examples.file_task import FileTask
-from nram_bench.examples.function_task import FunctionTask, Sampler
+from nram_bench.examples.function_task import Sampler, make_function_task
 from nram_bench.examples.json_files import read_json
 from nram_bench.examples.table import Table, infer_signature, no_examples, read_rows
 from nram_bench.examples.task import TypedTask
@@ -113,12 +113,12 @@ def _read_table(source: str | PathLike[str]) -> Table:
 
 def _load_function(
     function: Callable[..., Any], sampler: Sampler | None, test: str | PathLike[str] | None
-) -> FunctionTask:
+) -> TypedTask:
     if sampler is None:
         neighbours = getattr(inspect.unwrap(function), "__globals__", {})
         sampler = neighbours.get(f"sample_{function_name(function)}")
     held_out = None if test is None else read_rows(_read_table(test), read_signature(function))
-    return FunctionTask(function, sampler, held_out)
+    return make_function_task(function, sampler, held_out)
 
 
 def _find_function(file: Path, name: str | None) -> tuple[str, Callable[..., Any]]:

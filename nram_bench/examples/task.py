@@ -24,7 +24,10 @@ _STEPS_PER_TURN = 8
 _PROBE_STREAM = 0x70726F
 _PROBE_EXAMPLES = 64
 _LARGE_PROBE_EXAMPLES = 4  # Past the training sizes an example is costly.
+_USUAL_SHARE = 0.9
 _BATCH_CELLS = 2**21
+_FREE_CELLS = 2**15
+_MOST_PADDING = 4
 _SCRATCH_PER_SIZE = 2
 _REDRAWS = 100
 
@@ -90,24 +93,44 @@ class TypedTask(Task):
         return min(_LEAST_STEPS + _STEPS_PER_TURN * turns, MOST_STEPS)
 
     def room(self, size: int) -> int:
-        """The cells for each output list. It is the same for all examples, so that it betrays no answer."""
+        """The cells for each output list: twice what the usual examples need.
+
+        It is the same for all examples, so that it betrays no answer. A batch that needs more has it doubled.
+        """
         if not any(parameter.is_sequence for parameter in self.signature.outputs):
             return 0
-        return 2 * longest_output(self._probe(size)) + 2
+        if size not in self._rooms:
+            lengths = sorted(map(_longest_output, self._probe(size)))
+            self._rooms[size] = 2 * lengths[int(_USUAL_SHARE * len(lengths))] + 2
+        return self._rooms[size]
 
     def wide_batch(self, examples: Sequence[Example], size: int) -> Batch:
         """Lay examples out in wide words, each under its step limit."""
-        room = max(self.room(size), longest_output(examples))
+        room = self._room_for(max(map(_longest_output, examples), default=0), size)
         steps = [self.example_steps(example, size) for example in examples]
         return self.layout.wide_batch(examples, room, steps)
 
     def wide_batches(self, examples: Sequence[Example], size: int) -> Iterator[Batch]:
-        """Lay any number of examples out in their order, in batches of bounded memory."""
-        room = max(self.room(size), longest_output(examples))
-        widest = max((self.layout.count_cells(example, room) for example in examples), default=1)
-        rows = max(1, _BATCH_CELLS // widest)
-        for first in range(0, len(examples), rows):
-            yield self.wide_batch(examples[first : first + rows], size)
+        """Lay any number of examples out in their order, in batches of bounded memory.
+
+        A batch is as wide as its widest example, so one ends early where that would waste most of it.
+        """
+        first = 0
+        widest = 0
+        needed = 0
+        for position, example in enumerate(examples):
+            cells = self.layout.count_cells(example, self._room_for(_longest_output(example), size))
+            padded = max(widest, cells) * (position + 1 - first)
+            affordable = min(_BATCH_CELLS, _FREE_CELLS + _MOST_PADDING * (needed + cells))
+            if padded > affordable and position > first:
+                yield self.wide_batch(examples[first:position], size)
+                first = position
+                widest = 0
+                needed = 0
+            widest = max(widest, cells)
+            needed += cells
+        if examples:
+            yield self.wide_batch(examples[first:], size)
 
     @cached_property
     def narrow(self) -> bool:
@@ -137,7 +160,7 @@ class TypedTask(Task):
         examples: list[Example] = []
         for _ in range(_REDRAWS + count):
             for example in self.draw(rng, size, count - len(examples)):
-                if longest_output([example]) <= room and self._least_modulus(example, room) <= memory_size:
+                if _longest_output(example) <= room and self._least_modulus(example, room) <= memory_size:
                     examples.append(example)
             if len(examples) == count:
                 return Examples(*self.layout.encode(examples, room, memory_size, memory_size))
@@ -151,6 +174,12 @@ class TypedTask(Task):
             if parameter.is_sequence:
                 end += start[:, cell + 1]
         return np.arange(start.shape[1]) >= end[:, None]
+
+    def _room_for(self, length: int, size: int) -> int:
+        room = self.room(size)
+        while room < length:
+            room = max(2, 2 * room)
+        return room
 
     def _least_modulus(self, example: Example, room: int) -> int:
         largest = self.layout.count_cells(example, room)
@@ -174,11 +203,13 @@ class TypedTask(Task):
         return {}
 
     @cached_property
+    def _rooms(self) -> dict[int, int]:
+        return {}
+
+    @cached_property
     def _cells(self) -> dict[int, int]:
         return {}
 
 
-def longest_output(examples: Sequence[Example]) -> int:
-    """Count the items of the longest list or string among these examples' outputs."""
-    outputs = (value for example in examples for value in example.outputs)
-    return max((len(value) for value in outputs if isinstance(value, str | list)), default=0)
+def _longest_output(example: Example) -> int:
+    return max((len(value) for value in example.outputs if isinstance(value, str | list)), default=0)

@@ -26,6 +26,10 @@ class BadValueError(ValueError):
     """A value does not suit its column. The reader adds where it stands."""
 
 
+class TooWideError(BadValueError):
+    """An integer does not fit a wide word."""
+
+
 def type_of_cell(cell: str) -> str:
     """The type that a cell's text suggests. Any number suggests "int", so that a float is refused."""
     text = cell.strip()
@@ -126,9 +130,9 @@ def _short(sequence: Any) -> Any:
     return sequence
 
 
-def _too_wide(digits: str) -> BadValueError:
+def _too_wide(digits: str) -> TooWideError:
     start = digits if len(digits) <= 30 else f"{digits[:27]}..."
-    return BadValueError(f"{start} is too wide. Integers run from {LEAST_INTEGER:,} to {GREATEST_INTEGER:,}.")
+    return TooWideError(f"{start} is too wide. Integers run from {LEAST_INTEGER:,} to {GREATEST_INTEGER:,}.")
 
 
 def _mixed(cell: str, kind: str) -> BadValueError:
