@@ -9,16 +9,16 @@ from os import PathLike
 import numpy as np
 
 from nram_bench.machine import UNSCORED, Machine, Model
-from nram_bench.programs.branching import Brancher
-from nram_bench.programs.compile.steps import fits
-from nram_bench.programs.folding import Folder
+from nram_bench.programs.compile.steps.compiler import fits
+from nram_bench.programs.decompile.branching import Brancher
+from nram_bench.programs.decompile.folding import Folder
+from nram_bench.programs.decompile.reach import Reach, named_task, reach
+from nram_bench.programs.decompile.statements import Statements
+from nram_bench.programs.decompile.switching import Switcher, conditions_of
+from nram_bench.programs.decompile.wiring import follow_wires, wired
 from nram_bench.programs.graph import ALWAYS, NEVER, Branch, Graph, StepGraph
-from nram_bench.programs.listing import Density, listing
-from nram_bench.programs.printing import LINE_WIDTH, aligned, chain_headings, percent, register_name
-from nram_bench.programs.reach import Reach, named_task, reach
-from nram_bench.programs.simplify import follow_wires, wired
-from nram_bench.programs.statements import Statements
-from nram_bench.programs.switching import Switcher, conditions_of
+from nram_bench.programs.render.listing import Density, listing
+from nram_bench.programs.render.printing import LINE_WIDTH, aligned, chain_headings, percent, register_name
 from nram_bench.registry import Registry
 from nram_bench.task import Task
 
@@ -38,7 +38,7 @@ class Explanation:
 
     def draw(self, path: str | PathLike[str]) -> None:
         """Save a picture of each circuit, in the format that the suffix names."""
-        from nram_bench.programs.diagrams import draw_circuits
+        from nram_bench.programs.render.diagrams import draw_circuits
 
         draw_circuits(self._circuits, path)
 

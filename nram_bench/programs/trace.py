@@ -11,7 +11,7 @@ from nram_bench.machine import Batch, Machine, Model
 from nram_bench.machine.arrays import Array, State, sigmoid
 from nram_bench.machine.discrete import DiscreteStep, run_discrete, run_discrete_together
 from nram_bench.machine.gates import READ, WRITE
-from nram_bench.programs.printing import aligned, register_name
+from nram_bench.programs.render.printing import aligned, register_name
 
 Trace = list[dict[str, Any]]
 """Each step as `exec --json` prints it, and then the final state. Fuzzy mode has the most probable values."""

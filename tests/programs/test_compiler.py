@@ -10,7 +10,7 @@ from nram_bench.machine.discrete import run_discrete
 from nram_bench.machine.gates import ADD, INC, ONE, PAPER_GATES, READ, WRITE, Gate
 from nram_bench.machine.layout import Machine
 from nram_bench.programs.compile.api import compile_program
-from nram_bench.programs.placement import _Scheduler
+from nram_bench.programs.compile.steps.placement import _Scheduler
 from nram_bench.registry import Registry
 
 MEMORY = [5, 6, 7, 4, 3, 2, 1, 0]
@@ -149,7 +149,7 @@ def test_a_bad_program_is_refused_with_the_cause(text, message, request):
 
 def test_too_many_cases_are_refused_before_any_is_placed(monkeypatch):
     monkeypatch.setattr("nram_bench.limits.LAYER_WIDTH", 64)
-    monkeypatch.setattr("nram_bench.programs.compile.api.place", None)
+    monkeypatch.setattr("nram_bench.programs.compile.steps.compiler.place", None)
     with pytest.raises(InputError, match="number of cases"):
         compile_program("\n".join(f"if r{index} == 0: r{index} = 1" for index in range(1, 61)))
 

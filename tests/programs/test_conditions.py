@@ -3,7 +3,7 @@ import itertools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nram_bench.programs.conditions import Patterns, group
+from nram_bench.programs.decompile.conditions import Patterns, group
 
 
 def choose(conditions, options, pattern):

@@ -36,7 +36,7 @@ from nram_bench.machine.gates import (
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.model import Model, weight_count
 from nram_bench.programs.compile.api import compile_program
-from nram_bench.programs.reach import reach
+from nram_bench.programs.decompile.reach import reach
 from nram_bench.registry import Registry
 from nram_tasks.listsearch import ListSearch
 
@@ -161,7 +161,7 @@ def random_program(rng):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_a_program_acts_as_its_model_at_any_modulus_within_the_patterns_reached(seed, monkeypatch):
-    monkeypatch.setattr("nram_bench.programs.reach._RANDOM_EXAMPLES", 8)
+    monkeypatch.setattr("nram_bench.programs.decompile.reach._RANDOM_EXAMPLES", 8)
     rng = np.random.RandomState(seed)
     machine = Machine(4, (PAPER_GATES, WIDE_GATES)[seed % 2])
     model = random_model(machine, MLP(), seed) if seed % 3 else random_program(rng)

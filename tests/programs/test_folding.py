@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from nram_bench.machine.gates import ADD, BUILT_IN_GATES, MIN, PAPER_GATES, READ, SUB, WRITE
-from nram_bench.programs.folding import Folder
-from nram_bench.programs.forms import forms
+from nram_bench.programs.compile.steps.forms import forms
+from nram_bench.programs.compile.steps.parser import Program
+from nram_bench.programs.decompile.folding import Folder
 from nram_bench.programs.graph import SELECT, Graph, dependencies
-from nram_bench.programs.parser import Program
-from nram_bench.programs.printing import broken, expression, percent
+from nram_bench.programs.render.printing import broken, expression, percent
 
 GATES = [gate for gate in BUILT_IN_GATES if gate not in (READ, WRITE)]
 

@@ -28,8 +28,8 @@ def command(
 ) -> None:
     """Run a model and print the final memory. Without --backend, it runs in discrete mode."""
     from nram_bench.cli.inputs import batches_to_run
+    from nram_bench.programs.decompile.reach import named_task
     from nram_bench.programs.execution import execute
-    from nram_bench.programs.reach import named_task
     from nram_bench.programs.trace import fuzzy_trace, require_trace_room, trace, trace_table
     from nram_bench.registry import Registry
 
@@ -39,7 +39,7 @@ def command(
     examples = batches_to_run(loaded, named_task(loaded, registry), file, **options)
     engine = None if backend is None else registry.backend(backend)
     if picture:
-        from nram_bench.programs.drawing import draw_trace, picture_file
+        from nram_bench.programs.render.drawing import draw_trace, picture_file
 
         if engine is None or len(examples) > 1:
             raise InputError("--picture draws one example in fuzzy mode. Give one, and --backend numpy.")

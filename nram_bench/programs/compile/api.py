@@ -7,7 +7,7 @@ from nram_bench.machine import Machine, Model
 from nram_bench.programs.compile.code.scheduling import build_from_flow
 from nram_bench.programs.compile.code.source import has_function, read_source
 from nram_bench.programs.compile.code.translation import translate
-from nram_bench.programs.compile.steps import compile_steps
+from nram_bench.programs.compile.steps.compiler import compile_steps
 from nram_bench.programs.compile.text import parse, too_deep
 from nram_bench.signature import Signature
 

@@ -8,7 +8,7 @@ from enum import IntEnum
 
 from nram_bench.machine.gates import ADD, READ, SUB, WRITE
 from nram_bench.programs.graph import ALWAYS, Branch, Node, write_parts
-from nram_bench.programs.printing import (
+from nram_bench.programs.render.printing import (
     INDENT,
     LINE_WIDTH,
     assigned,

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from nram_bench.programs.folding import Folder
+from nram_bench.programs.decompile.folding import Folder
+from nram_bench.programs.decompile.reach import Visit
 from nram_bench.programs.graph import Node
-from nram_bench.programs.reach import Visit
 
 _MOST_PATTERNS = 128  # The work grows with their square.
 State = tuple[Node, ...]  # For each register: a number, or the first register that always equals it.

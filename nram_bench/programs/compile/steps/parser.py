@@ -22,7 +22,7 @@ from nram_bench.programs.graph import (
     StepGraph,
     Test,
 )
-from nram_bench.programs.printing import function_name
+from nram_bench.programs.render.printing import function_name
 
 Known = Mapping[int, bool]  # Whether each of the registers tested so far is zero.
 _Decision = TypeVar("_Decision")

@@ -8,7 +8,7 @@ from nram_bench import limits
 from nram_bench.errors import InputError
 from nram_bench.machine import Machine
 from nram_bench.machine.gates import READ, WRITE, Gate
-from nram_bench.programs.forms import forms
+from nram_bench.programs.compile.steps.forms import forms
 from nram_bench.programs.graph import Graph, Node, StepGraph, dependencies
 
 _MOST_DEAD_ENDS = 20_000

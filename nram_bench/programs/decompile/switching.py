@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from nram_bench.machine import Machine
 from nram_bench.machine.gates import WRITE
-from nram_bench.programs.conditions import Patterns, group, union
-from nram_bench.programs.folding import Folder
+from nram_bench.programs.decompile.conditions import Patterns, group, union
+from nram_bench.programs.decompile.folding import Folder
+from nram_bench.programs.decompile.reach import Reach
+from nram_bench.programs.decompile.wiring import follow_wires
 from nram_bench.programs.graph import Condition, Node, StepGraph, dependencies
-from nram_bench.programs.reach import Reach
-from nram_bench.programs.simplify import follow_wires
 
 Live = frozenset[int]
 

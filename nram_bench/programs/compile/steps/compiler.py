@@ -10,10 +10,10 @@ from nram_bench.errors import InputError
 from nram_bench.machine import Machine
 from nram_bench.machine.gates import PAPER_GATES
 from nram_bench.machine.model import Model
+from nram_bench.programs.compile.steps.parser import Known, Program, cases, holds
+from nram_bench.programs.compile.steps.placement import place
 from nram_bench.programs.compile.weights import build_model
 from nram_bench.programs.graph import Node, Test
-from nram_bench.programs.parser import Known, Program, cases, holds
-from nram_bench.programs.placement import place
 
 
 def compile_steps(text: str, machine: Machine | None) -> Model:

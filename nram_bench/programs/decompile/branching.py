@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
-from nram_bench.programs.conditions import Patterns, group, union
+from nram_bench.programs.decompile.conditions import Patterns, group, union
+from nram_bench.programs.decompile.statements import Statement, Statements
 from nram_bench.programs.graph import Branch, Condition, Node, dependencies
-from nram_bench.programs.statements import Statement, Statements
 
 _MOST_OPTIONS = 48  # For a slot, of those that other cases propose.
 _MOST_PARTS = 8  # Of a chain, tried as a branch of their own beside all the rest.

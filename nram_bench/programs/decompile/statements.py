@@ -12,12 +12,12 @@ from typing import NamedTuple
 from nram_bench.errors import InputError
 from nram_bench.machine import Machine
 from nram_bench.machine.gates import WRITE
-from nram_bench.programs.facts import register_states
-from nram_bench.programs.folding import Folder
+from nram_bench.programs.compile.steps.placement import place
+from nram_bench.programs.decompile.facts import register_states
+from nram_bench.programs.decompile.folding import Folder
+from nram_bench.programs.decompile.reach import Reach
+from nram_bench.programs.decompile.wiring import changes_memory, follow_wires, wired
 from nram_bench.programs.graph import ALWAYS, NEVER, Node, StepGraph, dependencies
-from nram_bench.programs.placement import place
-from nram_bench.programs.reach import Reach
-from nram_bench.programs.simplify import changes_memory, follow_wires, wired
 
 Statement = Node | None  # None does nothing: the memory or the register stays as it is.
 _PATIENCE = 0.02  # A circuit that is hard to place is passed over.

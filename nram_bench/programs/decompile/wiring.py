@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from nram_bench.machine import Machine
 from nram_bench.machine.gates import READ, WRITE
-from nram_bench.programs.folding import Folder
+from nram_bench.programs.decompile.folding import Folder
 from nram_bench.programs.graph import Node
 
 
