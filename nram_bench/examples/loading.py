@@ -1,8 +1,10 @@
 """From what a user gives, a file or a function, to a task."""
 
 import ast
+import contextlib
+import gc
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -67,7 +69,8 @@ def load_task(
     elif sampler:
         raise InputError("A sampler goes with a function, but a file has its examples already.")
     else:
-        task = _load_file(source, test)
+        with _pause_collector():
+            task = _load_file(source, test)
         task.source = str(_as_path(source).resolve())
     if test is not None:
         task.test_source = str(_as_path(test).resolve())
@@ -84,10 +87,21 @@ def _load_file(source: str | PathLike[str], test: str | PathLike[str] | None) ->
         train = [row for row in train if row.number < table.test_from]
     if not train:
         raise no_examples(f"The training part of {table.file}")
-    table.cells.clear()  # The text is as large again as the examples.
     if test is not None:
         held_out = read_rows(_read_table(test), signature, like=table)
     return FileTask(_as_path(source).stem, signature, train, held_out)
+
+
+@contextlib.contextmanager
+def _pause_collector() -> Iterator[None]:
+    """Rows form no cycles, and the garbage collector would go over all of them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _read_table(source: str | PathLike[str]) -> Table:

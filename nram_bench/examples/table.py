@@ -75,7 +75,10 @@ def infer_signature(table: Table) -> Signature:
 
 
 def read_rows(table: Table, signature: Signature, like: Table | None = None) -> list[Row]:
-    """Read every row as an example. Columns that have the names of those in `like` are taken in its order."""
+    """Turn the rows into examples. It empties the table as it goes, so that both are never held at once.
+
+    Columns that have the names of those in `like` are taken in its order.
+    """
     columns = _match_columns(table, signature, like)
     types = [each.type for each in (*signature.inputs, *signature.outputs)]
     if table.is_text:
@@ -86,7 +89,9 @@ def read_rows(table: Table, signature: Signature, like: Table | None = None) -> 
     skips_blanks = table.is_text and set(types) != {"str"}
     split = len(signature.inputs)
     rows = []
-    for number, cells in zip(table.numbers, table.cells, strict=True):
+    table.cells.reverse()
+    for number in table.numbers:
+        cells = table.cells.pop()
         if skips_blanks and not "".join(cells).strip():
             continue
         parsed = []

@@ -15,6 +15,9 @@ _ZERO_PADDED = re.compile(r"0[0-9]+")
 _NUMBER = re.compile(r"[-+−]?[.,]?[0-9]+([.,'\u00a0\u202f][0-9]+)*\.?([eE][-+]?[0-9]+)?")
 _LIST = re.compile(r'"?\[(.*)\]"?', re.DOTALL)
 _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
+# Most cells are plain, and their integers too short to be too wide. These spare them the other tests.
+_PLAIN_INTEGER = re.compile(r"-?[0-9]{1,9}")
+_PLAIN_LIST = re.compile(r"\[(?:-?[0-9]{1,9}(?:, ?| |(?=\])))*+\]")
 _TRUTH = {"true": True, "false": False}
 _MOST_DIGITS = 100
 
@@ -82,6 +85,8 @@ def require_type(kind: str, value: Any) -> Any:
 
 
 def _parse_integer(cell: str) -> int:
+    if _PLAIN_INTEGER.fullmatch(cell):
+        return int(cell)
     text = cell.strip()
     if _INTEGER.fullmatch(text):
         if len(text) > _MOST_DIGITS:
@@ -103,6 +108,8 @@ def _parse_truth(cell: str) -> bool:
 
 
 def _parse_list(cell: str) -> list[int]:
+    if _PLAIN_LIST.fullmatch(cell):
+        return _short(list(map(int, cell[1:-1].replace(",", " ").split())))
     match = _LIST.fullmatch(cell.strip())
     if not match:
         raise _mixed(cell, "list[int]")

@@ -178,3 +178,39 @@ def test_the_arguments_cover_their_ranges(name):
 def test_the_rarer_kind_of_answer_is_common(name, is_special, share):
     answers = [example.outputs[0] for example in draw(name, 10, 400)]
     assert np.mean(list(map(is_special, answers))) == pytest.approx(share, abs=0.08)
+
+
+@pytest.mark.parametrize("name", SOLVERS)
+def test_the_step_limit_is_about_three_times_what_the_reference_needs(name):
+    task = nb.get_task(name)
+    model = task.reference()
+    for size in (10, 40):
+        batch = task.wide_batch(draw(name, size, 100), size)
+        assert 2.7 <= task.steps(size) / nb.run_discrete(model, batch).steps.max() <= 4
+
+
+LINEAR_SCAN = """
+def solve(xs: list[int], key: int) -> int:
+    below = 0
+    while below < len(xs) and xs[below] < key:
+        below += 1
+    return below
+"""
+BUBBLE_SORT = """
+def solve(xs: list[int]) -> list[int]:
+    for end in range(len(xs), 1, -1):
+        for i in range(1, end):
+            if xs[i - 1] > xs[i]:
+                xs[i - 1], xs[i] = xs[i], xs[i - 1]
+    return xs
+"""
+
+
+@pytest.mark.parametrize(("name", "text"), [("binarysearch", LINEAR_SCAN), ("countingsort", BUBBLE_SORT)])
+def test_a_slower_algorithm_is_right_but_runs_out_of_steps(name, text):
+    task = nb.get_task(name)
+    model = nb.compile_program(text)
+    batch = task.wide_batch(draw(name, 50, 50), 50)
+    patient = batch.with_steps(np.full(50, 10_000))
+    assert nb.run_discrete(model, patient).right(patient).all()
+    assert not nb.run_discrete(model, batch).right(batch).all()

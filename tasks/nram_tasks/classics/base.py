@@ -9,7 +9,7 @@ import numpy as np
 
 from nram_bench import compile_program
 from nram_bench.examples.calling import read_signature
-from nram_bench.examples.task import MOST_STEPS, TypedTask
+from nram_bench.examples.task import TypedTask
 from nram_bench.machine.model import Model
 from nram_bench.signature import Example
 
@@ -25,7 +25,7 @@ class Classic(TypedTask):
     train_sizes = range(1, 11)
     function: ClassVar[Callable[..., Any]]
     sampler: ClassVar[Callable[[Rng, int], tuple[Any, ...]]]
-    step_terms: tuple[int, int, int]  # The step limit is a·n² + b·n + c.
+    step_terms: tuple[float, int, int]  # The step limit is a·n² + b·n + c.
     longest_answer: tuple[int, int] = (0, 0)  # At most a·n + b items.
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ class Classic(TypedTask):
     def step_limit(self, size: int) -> int:
         """About three times what the reference program needs at worst."""
         squared, linear, constant = self.step_terms
-        return min(squared * size**2 + linear * size + constant, MOST_STEPS)
+        return int(squared * size**2) + linear * size + constant
 
     def example_steps(self, example: Example, size: int) -> int:
         """All examples of a size have the same limit."""

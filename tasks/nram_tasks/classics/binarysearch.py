@@ -26,7 +26,7 @@ class BinarySearch(Classic):
     name = "binarysearch"
     function = solve
     sampler = sample
-    step_terms = (0, 0, 12)
+    step_terms = (0, 0, 6)
     train_sizes = range(1, 21)
 
     def step_limit(self, size: int) -> int:

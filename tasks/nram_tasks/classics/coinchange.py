@@ -26,4 +26,4 @@ class CoinChange(Classic):
     name = "coinchange"
     function = solve
     sampler = sample
-    step_terms = (0, 48, 12)
+    step_terms = (0, 24, 12)

@@ -25,5 +25,5 @@ class Components(Classic):
     name = "components"
     function = solve
     sampler = sample
-    step_terms = (3, 12, 12)
+    step_terms = (3, 3, 12)
     longest_answer = (1, 0)

@@ -22,5 +22,5 @@ class Convolution(Classic):
     name = "convolution"
     function = solve
     sampler = sample
-    step_terms = (3, 12, 12)
+    step_terms = (3, 3, 12)
     longest_answer = (2, 0)

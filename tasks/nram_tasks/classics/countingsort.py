@@ -25,5 +25,5 @@ class CountingSort(Classic):
     name = "countingsort"
     function = solve
     sampler = sample
-    step_terms = (0, 15, 12)
+    step_terms = (0, 12, 12)
     longest_answer = (1, 0)

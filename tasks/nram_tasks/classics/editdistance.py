@@ -22,4 +22,4 @@ class EditDistance(Classic):
     name = "editdistance"
     function = solve
     sampler = draw_two_words
-    step_terms = (3, 9, 12)
+    step_terms = (3, 3, 12)

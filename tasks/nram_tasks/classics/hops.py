@@ -24,5 +24,5 @@ class Hops(Classic):
     name = "hops"
     function = solve
     sampler = sample
-    step_terms = (6, 12, 12)
+    step_terms = (6, 9, 12)
     longest_answer = (1, 0)

@@ -23,4 +23,4 @@ class Inversions(Classic):
     name = "inversions"
     function = solve
     sampler = sample
-    step_terms = (2, 6, 12)
+    step_terms = (1.5, 3, 12)

@@ -21,4 +21,4 @@ class LongestCommon(Classic):
     name = "lcs"
     function = solve
     sampler = draw_two_words
-    step_terms = (3, 6, 12)
+    step_terms = (3, 3, 12)

@@ -27,4 +27,4 @@ class LongestIncreasing(Classic):
     name = "lis"
     function = solve
     sampler = sample
-    step_terms = (2, 6, 12)
+    step_terms = (1.5, 3, 12)

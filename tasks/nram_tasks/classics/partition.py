@@ -25,5 +25,5 @@ class Partition(Classic):
     name = "partition"
     function = solve
     sampler = sample
-    step_terms = (0, 9, 12)
+    step_terms = (0, 12, 12)
     longest_answer = (1, 0)

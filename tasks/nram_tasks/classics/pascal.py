@@ -23,5 +23,5 @@ class Pascal(Classic):
     name = "pascal"
     function = solve
     sampler = sample
-    step_terms = (2, 9, 12)
+    step_terms = (1.5, 6, 12)
     longest_answer = (1, 1)

@@ -26,4 +26,4 @@ class Select(Classic):
     name = "select"
     function = solve
     sampler = sample
-    step_terms = (3, 6, 12)
+    step_terms = (3, 3, 12)

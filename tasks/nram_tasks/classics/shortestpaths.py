@@ -26,5 +26,5 @@ class ShortestPaths(Classic):
     name = "shortestpaths"
     function = solve
     sampler = sample
-    step_terms = (6, 12, 12)
+    step_terms = (6, 6, 12)
     longest_answer = (1, 0)

@@ -30,4 +30,4 @@ class Substring(Classic):
     name = "substring"
     function = solve
     sampler = sample
-    step_terms = (1, 6, 12)
+    step_terms = (0.75, 4, 12)
