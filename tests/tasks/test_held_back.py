@@ -76,6 +76,7 @@ def test_examples_have_the_plain_answer(name):
 
 
 @pytest.mark.parametrize("name", TASKS)
+@pytest.mark.usefixtures("test_set_size")
 def test_the_task_conforms_and_its_reference_is_clean(name):
     task = Registry().task(str(FOLDER / name))
     assert not any(result.failure or result.remark for result in check_task(task))

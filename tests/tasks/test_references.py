@@ -8,7 +8,7 @@ from nram_bench.machine.discrete import run_discrete_together
 from nram_bench.machine.gates import PAPER_GATES
 from nram_bench.registry import Registry
 
-WITH_MEMORY = [name for name in Registry().names("task") if Registry().task(name).suites]
+WITH_MEMORY = [*Registry().suite("paper"), *Registry().suite("textbook")]
 
 
 def require_clean(task, model, sizes):
