@@ -100,7 +100,7 @@ def test_objects_are_laid_over_the_installed_plugins_in_one_registry_only():
     assert "xor" not in Registry().names("gate")
 
 
-@pytest.mark.parametrize("plugin", [abs, "adam", SGD(), Gate])
+@pytest.mark.parametrize("plugin", [3, "adam", SGD(), Gate])
 def test_what_is_not_a_plugin_is_refused(plugin):
     with pytest.raises(InputError, match="is not a plug-in"):
         Registry([plugin])
