@@ -147,7 +147,11 @@ class Backend(ABC):
             yield state, logits
 
     def output(self, model: Model, batch: Batch, *, halt: bool = True) -> State:
-        """The fuzzy output: each state weighted by its chance of being last. It keeps no tape."""
+        """The fuzzy output: each state weighted by its chance of being last. It keeps no tape.
+
+        It ends as soon as no example has any chance of still running.
+        """
+        batch.require_narrow()
         registers = np.zeros((len(batch), model.machine.registers, batch.modulus), self.dtype)
         memory = np.zeros((len(batch), batch.cells, batch.modulus), self.dtype)
         running = np.ones(len(batch), self.dtype)
@@ -156,6 +160,8 @@ class Backend(ABC):
             running = running - stop
             registers += stop[:, None, None] * state.registers
             memory += stop[:, None, None] * state.memory
+            if not running.any():
+                break
         return State(registers, memory)
 
     def loss(self, model: Model, batch: Batch, loss: Loss, settings: Settings = PLAIN) -> float:
@@ -169,6 +175,7 @@ class Backend(ABC):
         self, model: Model, batch: Batch, loss: Loss, settings: Settings = PLAIN, *, trace: bool = False
     ) -> Gradient:
         """The loss, and its gradient with respect to the weights."""
+        batch.require_narrow()
         limits.require_room("The gradient", Backend.gradient_bytes(self, model, batch))
         machine, controller = model.machine, model.controller
         expected = batch.slots(machine)[1]

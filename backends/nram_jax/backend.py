@@ -89,6 +89,7 @@ class JaxBackend(Backend):
     ) -> Gradient:
         if type(model.controller) not in NETWORKS:
             return super().gradient(model, batch, loss, settings, trace=trace)
+        batch.require_narrow()
         if self.device == "cpu":
             limits.require_room("The gradient", self.gradient_bytes(model, batch))
         machine, count = model.machine, len(batch)
@@ -137,6 +138,7 @@ class JaxBackend(Backend):
         return self._circuit(machine), tables, packed(state, self.dtype), wiring
 
     def _run_inputs(self, model: Model, batch: Batch) -> tuple[Any, ...]:
+        batch.require_narrow()
         machine = model.machine
         start, expected = batch.slots(machine)
         slots = padding.room_for_slots(machine.registers, batch.cells)

@@ -20,6 +20,7 @@ import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jaxlib.xla_client import get_topology_for_devices
 
+from nram_bench.compile_time import compiling
 from nram_bench.machine import layout
 
 _CPU_OPTIONS = {
@@ -51,6 +52,7 @@ class Executables:
             del self._in_memory[next(iter(self._in_memory))]
         return found(*arguments)
 
+    @compiling()
     def _find(self, key: Any, function: Callable[..., Any], design: object, arguments: Any) -> Any:
         path = _folder() / hashlib.sha256(repr((key, self._surroundings)).encode()).hexdigest()
         with contextlib.suppress(Exception):  # gzip's checksum finds a damaged file.

@@ -13,7 +13,24 @@ import numpy as np
 from jax import Array as Tensor
 
 from nram_bench.machine.arrays import Array
-from nram_bench.machine.gates import ADD, EQ, LE, LT, MAX, MIN, NEGATE, READ, SUB, WRITE, ZERO, Gate
+from nram_bench.machine.gates import (
+    ADD,
+    EQ,
+    LE,
+    LT,
+    MAX,
+    MIN,
+    NEGATE,
+    READ,
+    SLE,
+    SLT,
+    SMAX,
+    SMIN,
+    SUB,
+    WRITE,
+    ZERO,
+    Gate,
+)
 from nram_jax.padding import padded, room_for_values
 
 # From the table, the memory and two arguments to the result. A form ignores what it does not need.
@@ -109,4 +126,8 @@ _OWN_FORMS: dict[Gate, Form] = {
     EQ: _comparison,
     MIN: _choice,
     MAX: _choice,
+    SLT: _comparison,
+    SLE: _comparison,
+    SMIN: _choice,
+    SMAX: _choice,
 }

@@ -47,17 +47,21 @@ def output(design: Design, tables: Tensor, flat: Tensor, examples: Examples, hal
     """Each state, weighted by its chance of being last."""
     circuit, network, weights = design.circuit, NETWORKS[type(design.controller)], _named(design, flat)
 
-    def advance(done: Tensor, loop: Any) -> Any:
-        state, carry, running, total = loop
+    def goes_on(loop: Any) -> Tensor:
+        done, _, _, running, _ = loop
+        return (done < examples.limits.max()) & running.any()
+
+    def advance(loop: Any) -> Any:
+        done, state, carry, running, total = loop
         logits, carry = network(weights, state[: circuit.machine.registers, 0], carry)
         state, _ = circuit.forward(tables, state, logits)
         willing = jnp.where(done + 1 < examples.limits, jnp.where(halt, logits[-1], -jnp.inf), jnp.inf)
         stop, running = running * jax.nn.sigmoid(willing), running * jax.nn.sigmoid(-willing)
-        return state, carry, running, total + stop * state
+        return done + 1, state, carry, running, total + stop * state
 
     state, carry = _start(design, tables, examples)
-    start = state, carry, jnp.ones_like(state[0, 0]), jnp.zeros_like(state)
-    return lax.fori_loop(0, examples.limits.max(), advance, start)[-1]
+    start = 0, state, carry, jnp.ones_like(state[0, 0]), jnp.zeros_like(state)
+    return lax.while_loop(goes_on, advance, start)[-1]
 
 
 def gradient(

@@ -11,11 +11,16 @@ import jax
 import numpy as np
 from jaxlib.xla_client import make_cpu_client
 
+from nram_bench.compile_time import compiling
 from nram_bench.errors import InputError
+
+_PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 
 
 @functools.cache
+@compiling()
 def find_device(name: str, threads: int) -> Any:
+    _start_platforms()
     if name == "cpu":
         # A client sizes its pool of threads once, from this variable, so the caller's client cannot serve.
         with mock.patch.dict(os.environ, PJRT_NPROC=str(threads)):
@@ -31,6 +36,19 @@ def find_device(name: str, threads: int) -> Any:
             f"JAX cannot use device {name!r} ({str(error).split('. ')[0]}). "
             "Use cpu, or for an NVIDIA GPU run: pip install 'jax[cuda13]'"
         ) from error
+
+
+def _start_platforms() -> None:
+    """Start JAX, unless it has started, so that it takes a GPU's memory only as it needs it.
+
+    By default each process takes three quarters, and a second worker fails. JAX reads the variable as it
+    starts its platforms, all of them at once, even for a run on the CPU.
+    """
+    with (
+        mock.patch.dict(os.environ, {_PREALLOCATE: os.environ.get(_PREALLOCATE) or "false"}),
+        contextlib.suppress(RuntimeError),  # A platform that fails is reported where it is asked for.
+    ):
+        jax.devices()
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ from nram_numba.compiling import KERNEL_OPTIONS, compile_cached, inlined, kernel
 from nram_numba.controller import controller_backward, controller_forward, export_gradient, import_weights
 from nram_numba.functions import sigmoid
 from nram_numba.gates import apply_gate
-from nram_numba.lanes import LANES, flush_denormals, if_less, restore_denormals, zeros
+from nram_numba.lanes import LANES, any_nonzero, flush_denormals, if_less, restore_denormals, zeros
 from nram_numba.losses import loss_and_gradient
 from nram_numba.plan import PACKED, Record
 from nram_numba.rows import Rows, as_integers, record_reader, rows_of
@@ -178,6 +178,8 @@ def output(
                 values, sums = frame + slot_offset(at, slot), mean + slot * width
                 for v in range(width):
                     sums[v] += stop * values[v]
+            if not any_nonzero(running):
+                break
         for slot in range(slots):
             for lane in range(min(LANES, len(start) - first)):
                 for v in range(at.modulus):

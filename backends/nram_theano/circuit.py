@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nram_bench.compile_time import compiling
 from nram_bench.machine.arrays import Array, State
 from nram_bench.machine.gates import Gate
 from nram_bench.machine.layout import Machine
@@ -16,6 +17,7 @@ from nram_theano.library import Function, Library, Variable
 class Circuit:
     """A machine's graph. Each of its two functions is compiled on first use."""
 
+    @compiling()
     def __init__(self, library: Library, machine: Machine, dtype: str) -> None:
         self._library, self._machine, self._dtype = library, machine, dtype
         self._gates = {gate: GateGraph(library, gate, dtype) for gate in machine.gates}
@@ -56,6 +58,7 @@ class Circuit:
         return self._library.compile(self._inputs, [part * _scale(part) for part in self._undivided])
 
     @functools.cached_property
+    @compiling()
     def backward(self) -> Function:
         library = self._library
         d_next, bound = [library.input(self._dtype) for _ in self._state], library.input(self._dtype, 0)

@@ -10,11 +10,28 @@ import numpy as np
 
 from nram_bench import limits
 from nram_bench.machine.arrays import Array
-from nram_bench.machine.gates import ADD, EQ, LE, LT, MAX, MIN, NEGATE, READ, SUB, WRITE, Gate
+from nram_bench.machine.gates import (
+    ADD,
+    EQ,
+    LE,
+    LT,
+    MAX,
+    MIN,
+    NEGATE,
+    READ,
+    SLE,
+    SLT,
+    SMAX,
+    SMIN,
+    SUB,
+    WRITE,
+    Gate,
+)
 from nram_theano.library import Library, Variable
 from nram_theano.ops import flipped
 
-_ORDER_GATES = (LT, LE, EQ, MIN, MAX)
+_CHOICES = (MIN, MAX, SMIN, SMAX)
+_ORDER_GATES = (LT, LE, EQ, SLT, SLE, *_CHOICES)
 
 
 class GateGraph:
@@ -92,7 +109,7 @@ def _matrices(gate: Gate, modulus: int, dtype: str) -> list[Array]:
         return [identity[gate.table(modulus), :, None]]
     # The pairs (a, b) fall into 2M groups with one result each. A group is a set of a times a set of b.
     table, values = gate.table(modulus), np.arange(modulus)
-    if gate in (MIN, MAX):
+    if gate in _CHOICES:
         picks_a = table == values[:, None]
         left, right, results = (identity, ~picks_a), (picks_a.T, identity), np.tile(values, 2)
     else:

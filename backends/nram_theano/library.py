@@ -15,6 +15,7 @@ from typing import Any
 
 import filelock
 
+from nram_bench.compile_time import compiling
 from nram_bench.errors import InputError
 from nram_bench.machine.arrays import Array
 from nram_theano.ops import define_ops
@@ -46,6 +47,7 @@ class Library:
         """Consecutive rows, each part with its first columns, or with None all of them."""
         return self._split(tuple(parts))(whole, return_list=True)
 
+    @compiling()
     def compile(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Function:
         """The caller must pass arrays of exactly the inputs' dtypes and axes."""
         mode = self.module.compile.mode.Mode(linker="cvm", optimizer="merge").including("fusion")
@@ -61,6 +63,7 @@ def require_installed(name: str) -> None:
 
 
 @functools.cache
+@compiling()
 def load(name: str) -> Library:
     module = sys.modules.get(name) or _import(name)
     if not module.config.cxx:

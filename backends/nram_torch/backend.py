@@ -128,6 +128,7 @@ class TorchBackend(Backend):
     ) -> Gradient:
         if network_of(model.controller) is None:
             return super().gradient(model, batch, loss, settings, trace=trace)
+        batch.require_narrow()
         if self.device == "cpu":
             limits.require_room("The gradient", self.gradient_bytes(model, batch))
         with self._computing(gradient=True):
@@ -159,6 +160,7 @@ class TorchBackend(Backend):
         )
 
     def _start(self, machine: Machine, batch: Batch) -> Tensor:
+        batch.require_narrow()
         slots = self._integers(batch.slots(machine)[0].T)
         values = torch.arange(batch.modulus, device=self.device)
         return (slots[:, None] == values[:, None]).to(getattr(torch, self.dtype.name))

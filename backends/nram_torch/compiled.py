@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from nram_bench.compile_time import compiling
 from nram_bench.machine.layout import Machine
 from nram_torch.circuit import Circuit, Forms, Step, by_wire
 from nram_torch.gates import vjp
@@ -34,6 +35,7 @@ class CompiledCircuit(Circuit):
         graphs = self._graphs(state.dtype, state.device, len(state) > self.machine.registers)
         return functools.partial(_Step.apply, graphs, fixed, state.new_tensor(clip or torch.inf))
 
+    @compiling()
     def _compile(self, dtype: torch.dtype, device: torch.device, has_cells: bool) -> _Graphs:
         """The loops are arranged for the sizes that are seen first, so it traces typical ones."""
         options: dict[str, Any] = {

@@ -15,7 +15,24 @@ from torch import Tensor
 
 from nram_bench import limits
 from nram_bench.machine.arrays import Array
-from nram_bench.machine.gates import ADD, EQ, LE, LT, MAX, MIN, NEGATE, READ, SUB, WRITE, ZERO, Gate
+from nram_bench.machine.gates import (
+    ADD,
+    EQ,
+    LE,
+    LT,
+    MAX,
+    MIN,
+    NEGATE,
+    READ,
+    SLE,
+    SLT,
+    SMAX,
+    SMIN,
+    SUB,
+    WRITE,
+    ZERO,
+    Gate,
+)
 
 # From the arguments, the memory and the gate's table to the result and the memory.
 Form = Callable[[Sequence[Tensor], Tensor, Tensor], tuple[Tensor, Tensor]]
@@ -140,4 +157,8 @@ _FAST_FORMS: dict[Gate, Form] = {
     EQ: _comparison,
     MIN: _choice,
     MAX: _choice,
+    SLT: _comparison,
+    SLE: _comparison,
+    SMIN: _choice,
+    SMAX: _choice,
 }

@@ -1,5 +1,6 @@
 """Between a module's tensors and a model's, which are their transposes."""
 
+import contextlib
 import copy
 import threading
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from nram_bench.machine.arrays import Array
 from nram_bench.machine.controllers import Tensors
+from nram_torch.runtime import without_cudnn
 
 # Fixed tensors that are not the module's own. Its logits are multiplied by one, and the other is added.
 LOGIT_SCALE, LOGIT_BIAS = "nram_bench.logit_scale", "nram_bench.logit_bias"
@@ -43,10 +45,11 @@ class PlacedModule:
             if id(value) in positions
         ]
         self._lock = threading.Lock()
+        self._kernels = contextlib.nullcontext if device.type == "cpu" else without_cudnn
 
     def __call__(self, weights: Sequence[Tensor], inputs: Tensor, carry: Tensor) -> tuple[Tensor, Tensor]:
         """`weights` are in the order of `names`, and shaped as the module has them."""
-        with self._lock:
+        with self._lock, self._kernels():
             for parameters, name, index in self._places:
                 parameters[name] = weights[index]  # type: ignore[assignment]
             logits, carry = self._module(inputs, carry) if self._recurrent else (self._module(inputs), carry)

@@ -43,4 +43,6 @@ def output(model: Model, circuit: Circuit, flat: Tensor, start: Tensor, limits: 
         willing = willing.masked_fill(done >= limits, torch.inf)
         stop, running = running * willing.sigmoid(), running * (-willing).sigmoid()
         total = total.addcmul(stop, state)
+        if running.is_cpu and not running.any():  # Asking a GPU would make the host wait for every step.
+            break
     return total

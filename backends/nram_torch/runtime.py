@@ -29,3 +29,18 @@ def cpu_settings(threads: int) -> Iterator[None]:
     finally:
         torch.set_flush_denormal(flushed_before)
         torch.set_num_threads(threads_before)
+
+
+@contextlib.contextmanager
+def without_cudnn() -> Iterator[None]:
+    """Use PyTorch's own GPU kernels meanwhile.
+
+    cuDNN refuses a recurrent layer's backward pass in evaluation mode. It would also move the layer's
+    weights into a block of its own, and round float32 factors to ten bits.
+    """
+    enabled_before = torch.backends.cudnn.enabled
+    torch.backends.cudnn.enabled = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = enabled_before

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nram_bench.machine import Array, Loss, Machine
+from nram_bench.machine import WIDE, Array, Loss, Machine
 from nram_bench.machine.controllers import LSTM, MLP, RNN, Controller, Tensors
 from nram_bench.machine.gates import BUILT_IN_GATES, READ, WRITE, Gate
 
@@ -40,16 +40,31 @@ _INTEGER_GATES: dict[str, Callable[..., int]] = {
     "smax": max,
 }
 _SIGNED_GATES = ("div", "mod", "slt", "sle", "smin", "smax")
+_UNSIGNED_GATES = ("lt", "le", "min", "max")  # The only ones that are unsigned on wide words.
+_BUILT_IN = frozenset(map(id, BUILT_IN_GATES))
+
+
+def discrete_gate(gate: Gate, words: Sequence[int], modulus: int) -> int | None:
+    """The word that a gate gives, or None where a wide word can hold no true result."""
+    built_in = id(gate) in _BUILT_IN
+    if modulus == WIDE:
+        is_signed = not (built_in and gate.name in _UNSIGNED_GATES)
+    else:
+        is_signed = gate.name in _SIGNED_GATES if built_in else gate.signed
+    values = [word - modulus if is_signed and word >= modulus / 2 else word for word in words]
+    result = int((_INTEGER_GATES[gate.name] if built_in else gate.function)(*values))
+    if modulus == WIDE and is_signed:
+        divides_by_zero = built_in and gate.name in ("div", "mod") and values[1] == 0
+        if divides_by_zero or not -(2**31) <= result < 2**31:
+            return None
+    return result % modulus
 
 
 @functools.lru_cache(maxsize=256)
-def integer_results(gate: Gate, modulus: int) -> list[int]:
+def integer_results(gate: Gate, modulus: int) -> Array:
     """From one call for each combination of arguments, with the last changing fastest."""
-    function = _INTEGER_GATES[gate.name] if gate in BUILT_IN_GATES else gate.function
-    values = list(range(modulus))
-    if gate.name in _SIGNED_GATES if gate in BUILT_IN_GATES else gate.signed:
-        values = [value if value < modulus / 2 else value - modulus for value in values]
-    return [int(function(*given)) % modulus for given in itertools.product(values, repeat=gate.arity)]
+    combinations = itertools.product(range(modulus), repeat=gate.arity)
+    return np.array([discrete_gate(gate, words, modulus) for words in combinations])
 
 
 def fuzzy_gate(gate: Gate, arguments: Sequence[Array], memory: Array) -> tuple[Array, Array]:

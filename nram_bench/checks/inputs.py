@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from nram_bench.machine import UNSCORED, Array, Batch, Controller, Gate, Machine, Model, gates
+from nram_bench.machine.controllers import LSTM, MLP, RNN
 
 Sharpness = Literal["soft", "nearly-sharp", "sharp"]
 SHARPNESSES: tuple[Sharpness, ...] = ("soft", "nearly-sharp", "sharp")
@@ -18,6 +19,14 @@ TABLE_GATES = (
     Gate("table1", 1, lambda a: a * a + 1),
     Gate("table2", 2, lambda a, b: a * b + 2 * a + 1),
 )
+CONSTANT = gates.constant(-2)
+
+CONTROLLERS: dict[str, Controller] = {
+    "mlp": MLP((6, 5)),
+    "mlp-linear": MLP(),
+    "rnn": RNN((5,)),
+    "lstm": LSTM((4, 3)),
+}
 
 # Some backends compile for each machine, slowly. So there are few, and cases vary everything else.
 PAPER = Machine(4)
@@ -26,7 +35,7 @@ NO_MEMORY = Machine(3, (gates.ONE, gates.NEGATE, gates.ADD, gates.EQ_ZERO))
 # The search's 52 gates, then the other built-in ones and a read between two writes. It has over 64 sources.
 _SEARCH_BLOCK = (gates.READ, gates.INC, gates.ADD, gates.READ, gates.SUB, gates.LT, gates.ADD, gates.MIN)
 _SEARCH = (gates.ZERO, gates.ONE, gates.TWO, *_SEARCH_BLOCK * 6, gates.WRITE)
-_OTHERS = tuple(gate for gate in gates.BUILT_IN_GATES if gate not in (*_SEARCH, *gates.INTEGER_GATES))
+_OTHERS = tuple(gate for gate in gates.CORE_GATES if gate not in _SEARCH)
 LARGE = Machine(12, (*_SEARCH, *_OTHERS, gates.READ, gates.WRITE))
 
 _GRAINS = 2**20  # Probabilities are whole numbers of grains, so they add up to exactly 1.
@@ -35,7 +44,7 @@ _SHARP_FACTOR = 2.0**30  # Leaves them none, and overflows a softmax that is not
 
 
 def with_plugin_gates(plugin_gates: tuple[Gate, ...]) -> Machine:
-    return Machine(2, (gates.READ, *TABLE_GATES, *plugin_gates, gates.WRITE))
+    return Machine(2, (gates.READ, CONSTANT, *TABLE_GATES, *gates.INTEGER_GATES, *plugin_gates, gates.WRITE))
 
 
 def exact(values: Array) -> Array:

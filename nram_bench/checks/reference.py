@@ -12,7 +12,7 @@ from nram_bench.checks import definitions, inputs
 from nram_bench.checks.cases import rounding, seeded
 from nram_bench.checks.differences import Slopes, differences
 from nram_bench.machine import MLP, UNSCORED, Array, Batch, Controller, Loss, Machine, Model, State
-from nram_bench.machine.gates import BUILT_IN_GATES
+from nram_bench.machine.gates import CORE_GATES
 from nram_bench.registry import Registry
 
 
@@ -47,7 +47,7 @@ class Scenario:
     @property
     def needs(self) -> frozenset[str]:
         techniques = filter(vars(self).get, ("entropy_bonus", "wiring_noise", "activation_clip"))
-        plugin_gates = set(self.machine.gates) - set(BUILT_IN_GATES)
+        plugin_gates = set(self.machine.gates) - set(CORE_GATES)
         return frozenset(techniques).union(["plugin_gates"] if plugin_gates else [])
 
     def stages(self, steps: int | None = None) -> int:

@@ -14,7 +14,6 @@ from nram_bench.machine.controllers import LSTM, MLP, RNN
 from nram_bench.machine.gates import BUILT_IN_GATES
 from nram_bench.machine.losses import Guard, Loss, LossKind
 
-_CONTROLLERS = {"mlp": MLP((6, 5)), "mlp-linear": MLP(), "rnn": RNN((5,)), "lstm": LSTM((4, 3))}
 _COUNTS = {2: 17, 3: 1, 7: 5, 16: 3, 19: 2}  # The number of examples for each M.
 _SATURATED = 120.0  # Its exponential overflows float32, and its sigmoid is exactly 1 even in float64.
 # At M = 130 most probabilities are below 0.01, where the usual guard would hide their gradients.
@@ -23,7 +22,8 @@ _MANY = Scenario("300-examples", controller=MLP((70,)), modulus=9, count=5, step
 
 
 def gates(extras: Extras) -> Iterator[Scenario]:
-    for gate, sharpness in product((*BUILT_IN_GATES, *inputs.TABLE_GATES, *extras.gates), SHARPNESSES):
+    every = (*BUILT_IN_GATES, inputs.CONSTANT, *inputs.TABLE_GATES, *extras.gates)
+    for gate, sharpness in product(every, SHARPNESSES):
         for modulus, count in (_COUNTS | {2: 300, 130: 2}).items():
             name = f"{gate.name}/{sharpness}-m{modulus}"
             yield Scenario(name, Machine(1, (gate,)), modulus=modulus, count=count, sharpness=sharpness)
@@ -45,7 +45,7 @@ def clipped_steps(extras: Extras) -> Iterator[Scenario]:
 
 
 def controllers(extras: Extras) -> Iterator[Scenario]:
-    for name, controller in _CONTROLLERS.items():
+    for name, controller in inputs.CONTROLLERS.items():
         for sharpness, modulus in zip(SHARPNESSES, (7, 6, 5), strict=True):
             yield Scenario(f"{name}/{sharpness}", controller=controller, modulus=modulus, sharpness=sharpness)
     for controller in extras.controllers:
@@ -120,7 +120,7 @@ def large_in_two_ways(extras: Extras) -> Iterator[Scenario]:
 
 def discrete(extras: Extras) -> Iterator[Scenario]:
     sharp = Scenario("sharp", count=9, steps=8, sharpness="sharp")
-    for name, controller in _CONTROLLERS.items():
+    for name, controller in inputs.CONTROLLERS.items():
         for modulus in (2, 7):
             yield replace(sharp, name=f"{name}/m{modulus}", controller=controller, modulus=modulus)
     yield replace(sharp, name="repeated", machine=REPEATED, steps=30)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from nram_bench.backend import Backend
-from nram_bench.checks import circuit, descent, methods, runs, scenarios, tasks
+from nram_bench.checks import circuit, descent, interpreter, methods, runs, scenarios, tasks
 from nram_bench.checks.cases import Case, Findings, Result, run_cases
 from nram_bench.checks.plugins import Extras, plugin_cases
 from nram_bench.checks.reference import Scenario, reference_backend, remembered
@@ -62,6 +62,7 @@ _BACKEND_CASES: dict[str, list[_Cases]] = {
         _each(scenarios.clipping, runs.compare_override, "override", name="clipping/{}"),
     ],
     "discrete": [_each(scenarios.discrete, runs.compare_discrete)],
+    "interpreter": [interpreter.interpreter_cases],
 }
 CHECKS: dict[str, dict[str, list[_Cases]]] = {
     **{kind: {kind: [plugin_cases]} for kind in ("gate", "controller", "optimizer")},
@@ -151,6 +152,7 @@ def _run(subject: Any, check: str, sources: list[_Cases], path: list[str], extra
         result.dtype = subject.dtype.name
         traits = {*subject.features, result.dtype}
         traits |= {"override"} if runs.overrides(subject, "run", "gradient") else set()
+        traits |= {interpreter.OWN_INTERPRETER} if runs.overrides(subject, *interpreter.METHODS) else set()
         traits |= set() if type(subject) is type(reference_backend()) else {"not-the-reference"}
     try:
         chosen = [case for source in sources for case in source(subject, extras)]

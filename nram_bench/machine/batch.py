@@ -77,14 +77,9 @@ class Batch:
         )
         if right.shape != values.shape:
             raise InputError(f"The expected values have shape {right.shape}, but need {values.shape}.")
-        step_limits = _integers("The step limits", steps)
-        if step_limits.ndim == 0:
-            step_limits = _integers("The step limits", np.full(len(values), step_limits))
-        if step_limits.shape != (len(values),):
-            raise InputError(f"Give one step limit, or one for each of the {len(values)} examples.")
+        step_limits = _step_limits(steps, len(values))
         _require_range(f"With M = {modulus}, a start value", values, 0, modulus - 1)
         _require_range(f"With M = {modulus}, an expected value", right, UNSCORED, modulus - 1)
-        _require_range("A step limit", step_limits, 1, limits.STEPS)
         vars(self).update(
             start=values,
             expected=right,
@@ -100,19 +95,20 @@ class Batch:
     def __getitem__(self, rows: slice | Array) -> "Batch":
         start, expected, steps = self.start[rows], self.expected[rows], self.steps[rows]
         if not isinstance(rows, slice) or rows.step or not len(start):
-            return self._like(start, expected, steps)
-        part = object.__new__(Batch)  # A run of checked, read-only rows needs no second check or copy.
-        vars(part).update(
-            vars(self), start=start, expected=expected, steps=steps, longest=max(steps.tolist())
-        )
-        return part
+            return Batch(start, expected, steps, filled_registers=self.filled_registers, modulus=self.modulus)
+        return self._replace(start, expected, steps)
 
     def with_steps(self, steps: ArrayLike) -> "Batch":
         """The same examples under another step limit, or one for each."""
-        return self._like(self.start, self.expected, steps)
+        return self._replace(self.start, self.expected, _step_limits(steps, len(self)))
 
-    def _like(self, start: Array, expected: Array, steps: ArrayLike) -> "Batch":
-        return Batch(start, expected, steps, filled_registers=self.filled_registers, modulus=self.modulus)
+    def _replace(self, start: Array, expected: Array, steps: Array) -> "Batch":
+        """Arrays that are checked, contiguous and read-only already need no second check or copy."""
+        other = object.__new__(Batch)
+        vars(other).update(
+            vars(self), start=start, expected=expected, steps=steps, longest=max(steps.tolist())
+        )
+        return other
 
     @property
     def cells(self) -> int:
@@ -165,6 +161,16 @@ def _integers(what: str, values: ArrayLike) -> Array:
     array = array.astype(np.int64, order="C")
     array.flags.writeable = False
     return array
+
+
+def _step_limits(steps: ArrayLike, count: int) -> Array:
+    step_limits = _integers("The step limits", steps)
+    if step_limits.ndim == 0:
+        step_limits = _integers("The step limits", np.full(count, step_limits))
+    if step_limits.shape != (count,):
+        raise InputError(f"Give one step limit, or one for each of the {count} examples.")
+    _require_range("A step limit", step_limits, 1, limits.STEPS)
+    return step_limits
 
 
 def _require_range(what: str, values: Array, least: int, most: int) -> None:

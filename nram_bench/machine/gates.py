@@ -120,7 +120,8 @@ SMAX = Gate("smax", 2, np.maximum, True, signed=True)
 
 PAPER_GATES = (READ, ZERO, ONE, TWO, INC, ADD, SUB, DEC, LT, LE, EQ, MIN, MAX, WRITE)
 INTEGER_GATES = (MUL, DIV, MOD, SLT, SLE, SMIN, SMAX)
-BUILT_IN_GATES = (*PAPER_GATES, NEGATE, EQ_ZERO, *INTEGER_GATES)  # And every `constant(n)`.
+CORE_GATES = (*PAPER_GATES, NEGATE, EQ_ZERO)  # Any other needs a backend with the feature "plugin_gates".
+BUILT_IN_GATES = (*CORE_GATES, *INTEGER_GATES)  # And every `constant(n)`.
 UNSIGNED_GATES = (LT, LE, MIN, MAX)  # They take −1 for the largest value, on wide words too.
 
 _BY_NAME = {gate.name: gate for gate in BUILT_IN_GATES}

@@ -14,7 +14,7 @@ from nram_bench import limits
 from nram_bench.errors import InputError, about
 from nram_bench.machine.batch import StepLimit
 from nram_bench.machine.controllers import Controller, Tensors
-from nram_bench.machine.gates import DIV, MOD, SLE, SLT, SMAX, SMIN, Gate, gate_named, is_constant
+from nram_bench.machine.gates import INTEGER_GATES, Gate, gate_named, is_constant
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.model import Model
 from nram_bench.signature import Signature
@@ -33,7 +33,7 @@ class _Description(BaseModel):
     hidden: list[StrictInt] | None = None  # The built-in controllers' tensors imply it.
     task: str | None = None
     steps: tuple[_StepTerm, _StepTerm] | None = None
-    built_in: list[str] | None = None  # The signed gates and constants that are ours, not plug-ins.
+    built_in: list[str] | None = None  # The integer gates and constants that are ours, not plug-ins.
     source: str | None = None
     signature: dict[str, list[list[str]]] | None = None
 
@@ -54,8 +54,8 @@ def description_of(model: Model) -> _Description:
 
 
 def _is_listed(gate: Gate) -> bool:
-    """Whether a file must say that the gate is ours: a plug-in of that name may well be unsigned."""
-    return gate in (DIV, MOD, SLT, SLE, SMIN, SMAX) or is_constant(gate)
+    """Whether a file must say that the gate is ours: older files use these names for plug-ins."""
+    return gate in INTEGER_GATES or is_constant(gate)
 
 
 def _find_gate(name: str, description: _Description, find_installed: Callable[[str], Gate]) -> Gate:

@@ -10,7 +10,7 @@ from nram_bench.backend import Backend
 from nram_bench.config.resolved import ResolvedRecipe
 from nram_bench.errors import InputError
 from nram_bench.machine import Machine, StepLimit
-from nram_bench.machine.gates import BUILT_IN_GATES
+from nram_bench.machine.gates import CORE_GATES
 from nram_bench.machine.model import Model, weight_count
 from nram_bench.registry import Registry
 from nram_bench.task import Task
@@ -47,5 +47,5 @@ class Setup:
 
 
 def require_gates(backend: Backend, machine: Machine) -> None:
-    if "plugin_gates" not in backend.features and not set(machine.gates) <= set(BUILT_IN_GATES):
+    if "plugin_gates" not in backend.features and not set(machine.gates) <= set(CORE_GATES):
         raise InputError(f"Backend {backend.name!r} does not support plugin_gates. Use another backend.")

@@ -1,5 +1,6 @@
 """The `jax` backend."""
 
+import os
 import subprocess
 import sys
 
@@ -144,6 +145,30 @@ def test_the_backend_has_as_many_threads_as_it_is_given():
 def test_a_device_that_is_absent_is_refused(device):
     with pytest.raises(InputError, match=r"cannot use device .*Use cpu"):
         Registry().backend("jax", device=device)
+
+
+@needs_jax
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+@pytest.mark.parametrize(("variable", "preallocates"), [(None, False), ("true", True)])
+def test_a_gpus_memory_is_taken_as_needed_unless_the_user_says_otherwise(
+    monkeypatch, device, variable, preallocates
+):
+    from jaxlib.xla_client import generate_pjrt_gpu_plugin_options
+
+    from nram_jax.runtime import find_device
+
+    def start_platforms(platform=None):  # The first call starts them all, with these options for a GPU.
+        options.append(generate_pjrt_gpu_plugin_options())
+        return ["a device"]
+
+    options = []
+    monkeypatch.setattr("jax.devices", start_platforms)
+    monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
+    if variable:
+        monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", variable)
+    find_device.__wrapped__(device, 1)
+    assert options[0]["preallocate"] == preallocates
+    assert os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") == variable
 
 
 @needs_jax

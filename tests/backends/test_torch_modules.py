@@ -188,3 +188,25 @@ def test_only_a_module_whose_layers_are_found_has_a_new_revision(nn):
     key = code_key(found)
     del found.revision
     assert code_key(found) != key
+
+
+def test_off_the_cpu_a_recurrent_layer_runs_without_cudnn_and_without_dropout(nn):
+    """cuDNN refuses the backward pass in evaluation mode. The meta device stands in for a GPU."""
+    import torch
+
+    from nram_torch.placing import PlacedModule, trained
+
+    seen = []
+
+    def forward(module, inputs):
+        seen.append((torch.backends.cudnn.enabled, module.lstm.training))
+        return module.lstm(inputs[None])[0][0]
+
+    kind = controller_of(lambda i, o: wired(forward, lstm=nn.LSTM(i, o, num_layers=2, dropout=0.5)))
+    module = kind()._new_module(2, 3, seed=0)
+    placed = PlacedModule(module, list(trained(module)), {}, torch.float32, torch.device("meta"), False)
+    weights = [torch.empty_like(each, device="meta", requires_grad=True) for each in module.parameters()]
+    logits, _ = placed(weights, torch.empty(5, 2, device="meta"), torch.empty(5, 0, device="meta"))
+    assert len(torch.autograd.grad(logits.sum(), weights)) == len(weights)
+    assert seen == [(False, False)]
+    assert torch.backends.cudnn.enabled

@@ -7,7 +7,7 @@ from nram_bench.backend import FEATURES, PLAIN
 from nram_bench.checks import assert_passed, check_backend, check_plugin
 from nram_bench.checks.cases import Comparison
 from nram_bench.errors import InputError
-from nram_bench.machine.gates import BUILT_IN_GATES, Gate
+from nram_bench.machine.gates import CORE_GATES, Gate
 from nram_numpy import NumpyBackend
 
 
@@ -49,7 +49,7 @@ def test_a_backend_is_spared_the_features_that_it_disowns():
         features = NumpyBackend.features - {"wiring_noise", "plugin_gates"}
 
         def gate(self, gate, arguments, memory):
-            assert gate in BUILT_IN_GATES
+            assert gate in CORE_GATES
             return super().gate(gate, arguments, memory)
 
         def run(self, model, batch, settings=PLAIN):

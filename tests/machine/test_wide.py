@@ -1,14 +1,18 @@
+import json
+import math
 import pickle
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from nram_bench import MLP, Batch, Gate, InputError, Machine, Model, load_model, save_model
 from nram_bench.discrete import run_discrete as run_by_default
 from nram_bench.machine import WIDE, signed
 from nram_bench.machine import gates as g
 from nram_bench.machine.discrete import run_discrete as run_reference
+from nram_bench.machine.model_file import description_of
 from nram_bench.signature import Signature
 
 LEAST, MOST = -(2**31), 2**31 - 1
@@ -113,3 +117,36 @@ def test_a_model_file_keeps_the_source_the_signature_and_the_new_gates(tmp_path)
     assert (loaded.machine, loaded.source, loaded.signature) == (model.machine, "é\n", signature)
     assert loaded.with_weights(loaded.weights.astype(np.float64)).source == "é\n"
     assert loaded.with_weights(-loaded.weights).source is None
+
+
+def test_a_users_gate_is_never_given_poison(run):
+    root = Gate("root", 1, math.isqrt)  # It would refuse the −1 that stands for poison.
+    outcome = run(wired(2, (g.DIV, root), [0, 1, 2, 3, 1]), wide([[32, 2], [32, 0]], filled=2))
+    assert (outcome.registers[:, 0].tolist(), outcome.faulted.tolist()) == ([4, 32], [False, True])
+
+
+@pytest.mark.parametrize("name", ["mul", "div", "const_3"])
+def test_a_users_gate_with_a_built_in_name_is_never_taken_for_ours(tmp_path, name):
+    own = Gate(name, 2, max)
+    save_model(wired(1, (own,), [0, 0, 1]), tmp_path / "model")
+    assert load_model(tmp_path / "model", plugins=(own,)).machine.gates == (own,)
+    with pytest.raises(InputError, match=r"--plugin FILE\.py"):
+        load_model(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        ("source", 7, "metadata field 'source'"),
+        ("signature", {"inputs": [["xs"]], "outputs": [["y", "int"]]}, "not a signature"),
+        ("signature", {"inputs": [["xs", "float"]], "outputs": [["y", "int"]]}, "float"),
+        ("signature", {}, "not a signature"),
+        ("gates", ["const_99999999999"], "A constant must be from"),
+    ],
+)
+def test_a_damaged_description_is_refused(tmp_path, field, value, message):
+    model = wired(1, (g.constant(5),), [1])
+    description = description_of(model).model_dump() | {field: value}
+    safetensors.numpy.save_file(model.tensors(), tmp_path / "model", {"nram_bench": json.dumps(description)})
+    with pytest.raises(InputError, match=message):
+        load_model(tmp_path / "model")

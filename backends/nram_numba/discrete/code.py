@@ -1,8 +1,8 @@
 """Circuits as rows of code, and the table that finds a pattern's row.
 
-A row is a list of four-byte entries. The first is a header: the number of instructions, the number of moves,
-and whether the circuit halts. An instruction is an operation, its result's source, and its two arguments'.
-A move is a register and the source of its next value.
+A row is a list of entries, four integers each. The first is a header: the number of instructions, the number
+of moves, and whether the circuit halts. An instruction is an operation, its result's source, and its two
+arguments' sources. A move is a register and the source of its next value.
 """
 
 from nram_bench.machine.arrays import Array

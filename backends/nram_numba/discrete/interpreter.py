@@ -59,7 +59,7 @@ class Interpreter:
             np.empty(plan.workspace_size),
             circuits,
             np.zeros((2 * rows, 2), np.int64),
-            np.empty((rows, 1 + machine.sources, 4), np.uint8),
+            np.empty((rows, 1 + machine.sources, 4), np.uint16),
             _remembered_answers(machine, threading.get_ident()) if plan.has_plug_ins else _NO_TABLE,
         )
 

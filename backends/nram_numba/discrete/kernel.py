@@ -40,7 +40,7 @@ def interpret(
     """Go on from `state.run`, and return FINISHED or what Python has to do first.
 
     Each run fills a row of `slots` with its registers and cells, and one of `endings` with its steps and
-    whether it faulted. `circuits` is program × case × (wire, then halting), with no cases if there are weights.
+    whether it faulted. `circuits` is program × case × choice, with no cases if there are weights.
     """
     plan = _as_plan(packed_plan)
     state = _as_state(packed_state)
@@ -174,7 +174,7 @@ def compile_interpreter() -> Callable[..., int]:
         types.float64[::1],
         types.int64[:, :, ::1].copy(readonly=True),
         table,
-        types.uint8[:, :, ::1],
+        types.uint16[:, :, ::1],
         table,
         table,
         table.copy(readonly=True),
