@@ -19,8 +19,8 @@ from nram_bench.task import Examples, Task
 NARROW_MEMORY = 256  # The largest M at which a typed task is offered to fuzzy mode.
 MOST_STEPS = limits.STEPS // 4  # `robust` allows four times a task's limit.
 
-_LEAST_STEPS = 2_000  # For loops whose length no input shows, as that of a Collatz sequence.
-_STEPS_PER_TURN = 8
+LEAST_STEPS = 2_000  # For loops whose length no input shows, as that of a Collatz sequence.
+STEPS_PER_TURN = 8
 _PROBE_STREAM = 0x70726F
 _PROBE_EXAMPLES = 64
 _LARGE_PROBE_EXAMPLES = 4  # Past the training sizes an example is costly.
@@ -90,7 +90,7 @@ class TypedTask(Task):
         """One example's step limit: enough for two nested loops over its items or up to a value."""
         largest = max((abs(value) for value in example.inputs if isinstance(value, int)), default=0)
         turns = (count_items(example.inputs) + count_items(example.outputs) + largest) ** 2
-        return min(_LEAST_STEPS + _STEPS_PER_TURN * turns, MOST_STEPS)
+        return min(LEAST_STEPS + STEPS_PER_TURN * turns, MOST_STEPS)
 
     def room(self, size: int) -> int:
         """The cells for each output list: twice what the usual examples need.

@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import keyword
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -23,6 +25,7 @@ from nram_bench.machine.gates import (
     WRITE,
     ZERO,
     Gate,
+    is_constant,
 )
 
 Test = tuple[int, bool]  # A register, counted from 0, and whether it must be zero.
@@ -31,7 +34,7 @@ ALWAYS: Condition = ((),)
 NEVER: Condition = ()
 
 CONSTANTS = (ZERO, ONE, TWO)
-LARGEST_NUMBER = 64
+LARGEST_NUMBER = 64  # That can be worked out from 0, 1 and 2. A larger one needs a gate of its own.
 SYMMETRIC = (ADD, EQ, MIN, MAX)
 BY_ONE = {INC: ADD, DEC: SUB}  # A graph holds inc(a) as a + 1, which either gate can compute.
 # No machine has this gate: it takes several of the paper's. Its first argument is 0 or 1.
@@ -118,6 +121,8 @@ class Graph:
     def gate(self, gate: Gate, *arguments: Node, turn: int = 0) -> Node:
         if not arguments and gate in CONSTANTS:
             return self.number(CONSTANTS.index(gate))
+        if is_constant(gate):
+            return self.number(gate.function())
         if len(arguments) == 1 and gate in BY_ONE:
             return self.gate(BY_ONE[gate], *arguments, self.number(1))
         if len(arguments) == 1 and gate == EQ_ZERO:
@@ -134,6 +139,12 @@ class Graph:
         if not conditions:
             return options[0]
         return self._node(conditions=tuple(conditions), arguments=tuple(options))
+
+
+def function_name(gate: Gate) -> str:
+    """Give the name by which a program calls the gate. A plug-in's own name need not be an identifier."""
+    name = re.sub(r"\W|^(?=\d)", "_", gate.name, flags=re.ASCII)
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def write_parts(write: Node) -> tuple[Node, ...]:

@@ -10,7 +10,7 @@ from nram_bench.machine.discrete import run_discrete
 from nram_bench.machine.gates import ADD, INC, ONE, PAPER_GATES, READ, WRITE, Gate
 from nram_bench.machine.layout import Machine
 from nram_bench.programs.compile.api import compile_program
-from nram_bench.programs.compile.steps.placement import _Scheduler
+from nram_bench.programs.compile.steps.placement import Scheduler
 from nram_bench.registry import Registry
 
 MEMORY = [5, 6, 7, 4, 3, 2, 1, 0]
@@ -116,7 +116,12 @@ def test_fuzzy_mode_stays_sharp_in_float32():
     ("text", "message"),
     [
         ("pass\nr1 = (", "Line 2"),
-        ("r1 = 65", "Use 0, 1, 2 … 64"),
+        ("r1 = 65", "the numbers 65 does not fit"),
+        ("r1 = 2147483648", "Use a number from"),
+        pytest.param("r1 = 0x" + "f" * 4000, "Use a number from", id="huge number"),
+        pytest.param("r1 = " + "9" * 5000, "Line 1", id="many digits"),
+        ("while r1: pass", "def run"),
+        ("r1 = 1\0", "null bytes|plain text"),
         ("r1 = 64", "the numbers 64 does not fit"),
         ("if r1 < r2: write(r1, 1)\nelse: halt", "may guard only writes"),
         ("r1 = r1 < r2 < 2", "a comparison"),
@@ -132,7 +137,7 @@ def test_fuzzy_mode_stays_sharp_in_float32():
         ("r1, r2 = read(read(r1)), read(r2)", "needs 3 read"),
         ("r1 = -r1", "1 negate"),
         ("import os", "Use an assignment"),
-        ("r1 = __import__('os').getpid()", "Use 0, 1, 2"),
+        ("r1 = __import__('os').getpid()", "Use a number"),
         pytest.param("pass\n" * 10**6, "length of a program", id="huge"),
         pytest.param("write(r1, r2)\n" * 5000, "to 128, not 5,000", id="many gates"),
         pytest.param("r1 = " + "-" * 100_000 + "1", "nested", id="deep"),
@@ -149,14 +154,14 @@ def test_a_bad_program_is_refused_with_the_cause(text, message, request):
 
 def test_too_many_cases_are_refused_before_any_is_placed(monkeypatch):
     monkeypatch.setattr("nram_bench.limits.LAYER_WIDTH", 64)
-    monkeypatch.setattr("nram_bench.programs.compile.steps.compiler.place", None)
+    monkeypatch.setattr("nram_bench.programs.compile.steps.compiler.Scheduler", None)
     with pytest.raises(InputError, match="number of cases"):
         compile_program("\n".join(f"if r{index} == 0: r{index} = 1" for index in range(1, 61)))
 
 
 def test_a_step_too_large_for_a_long_machine_is_refused_without_a_search(monkeypatch):
-    search, calls = _Scheduler._search, []
-    monkeypatch.setattr(_Scheduler, "_search", lambda *given: calls.append(1) or search(*given))
+    search, calls = Scheduler._search, []
+    monkeypatch.setattr(Scheduler, "_search", lambda *given: calls.append(1) or search(*given))
     text = "\n".join(f"r{i} = min(r{i}, r{i + 1}) + max(r{i}, r{i + 2})" for i in range(1, 11))
     with pytest.raises(InputError, match="needs 10 add, 10 max, 10 min does not fit"):
         compile_program(text, Machine(12, PAPER_GATES * 9))
@@ -167,3 +172,42 @@ def test_a_write_gate_can_idle_only_after_a_read():
     assert run("r1 = r2", [2, 3], Machine(2, (READ, WRITE)))[:2] == ([3, 3], MEMORY)
     with pytest.raises(InputError, match="does not fit"):
         compile_program("r1 = r2", Machine(2, (WRITE, READ)))
+
+
+@pytest.mark.parametrize(
+    ("text", "after"),
+    [
+        ("write(0, read(read(0)))", [2, *MEMORY[1:]]),
+        ("write(r1 + 1, read(r1 + 2)); write(r1, mul(read(r1 + 1), 3) + 1000)", [5, 7, *MEMORY[2:]]),
+        ("x = read(0)\nif x > read(7): write(1, -x)", [5, 3, *MEMORY[2:]]),
+        (
+            "if r1 == 0: write(2, min(read(3), read(4)))\nelse: write(read(read(1)), r1 - 70)",
+            [5, 6, 3, *MEMORY[3:]],
+        ),
+    ],
+)
+def test_the_machine_grows_where_the_papers_gates_do_not_fit_and_none_is_named(text, after):
+    assert run(text, [], machine=None)[1] == after
+    with pytest.raises(InputError, match="does not fit"):
+        compile_program(text, Machine(2))
+
+
+def test_a_program_that_fits_the_papers_gates_gets_just_those():
+    assert compile_program("write(r1, read(r1) + 3)").machine == Machine(2)
+
+
+@pytest.mark.parametrize(
+    "long",
+    [
+        "y = 1\n" * 500,
+        f"y = min({' + '.join(['r1'] * 200)}, 1)\n",
+        "r14 = 1 if " + " or ".join(["r1 == 0"] * 20_000) + " else 2\n",
+    ],
+    ids=["lines", "sum", "condition"],
+)
+def test_length_times_cases_is_bounded(long, monkeypatch):
+    monkeypatch.setattr("nram_bench.programs.compile.steps.parser._MOST_WORK", 10**6)
+    tests = "".join(f"if r{index} == 0: x = 1\n" for index in range(1, 9))
+    assert compile_program(tests)
+    with pytest.raises(InputError, match="too long for its number of cases"):
+        compile_program(tests + long)

@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
-from nram_bench.machine.gates import ADD, BUILT_IN_GATES, MIN, PAPER_GATES, READ, SUB, WRITE
+from nram_bench.machine.gates import ADD, BUILT_IN_GATES, MIN, READ, SUB, WRITE
 from nram_bench.programs.compile.steps.forms import forms
 from nram_bench.programs.compile.steps.parser import Program
+from nram_bench.programs.compile.text import parse
 from nram_bench.programs.decompile.folding import Folder
 from nram_bench.programs.graph import SELECT, Graph, dependencies
 from nram_bench.programs.render.printing import broken, expression, percent
@@ -68,7 +69,7 @@ def test_every_form_and_the_text_of_a_node_have_its_value(seed):
     folder = Folder(Graph(), 2)
     numbers = map(folder.graph.number, range(-9, 10))
     for node in {*map(folder.evaluator(), random_expressions(folder.graph, seed)), *numbers}:
-        ((_, parsed),) = Program(f"r4 = {expression(node, {})}", PAPER_GATES).circuits
+        ((_, parsed),) = Program(parse(f"r4 = {expression(node, {})}")).circuits
         others = [folder.graph.gate(gate, *arguments) for gate, arguments in forms(node, folder.graph)]
         for other, modulus in itertools.product([*others, *parsed.roots], (2, 5)):
             assert values(other, modulus) == values(node, modulus), expression(node, {})
@@ -89,7 +90,7 @@ def test_every_form_and_the_text_of_a_node_have_its_value(seed):
     ],
 )
 def test_what_is_folded(text, least, folded):
-    program = Program(f"x = r1; r4 = {text}", PAPER_GATES)
+    program = Program(parse(f"x = r1; r4 = {text}"))
     ((_, circuit),) = program.circuits
     assert expression(Folder(program.graph, least).evaluator()(*circuit.roots), {}) == folded
 
@@ -99,7 +100,7 @@ def test_a_long_condition_is_broken_between_its_terms_and_means_the_same():
     lines = broken("if ", " or ".join(terms), ": halt", 80)
     assert lines[1] == f"    {terms[0]}"
     assert max(map(len, lines)) <= 80
-    ((_, circuit),) = Program("\n".join(lines), PAPER_GATES).circuits
+    ((_, circuit),) = Program(parse("\n".join(lines))).circuits
     assert [len(term) for term in circuit.halt] == [5, 12]
 
 

@@ -18,7 +18,7 @@ def compile_program(
     """Compile a Python function, or a program in the step language. The text is parsed, never executed.
 
     A function is `def solve(…)` with annotations, or `def run(memory)`, and gets a machine that fits it.
-    The step language gets `machine`, or else the paper's gates, repeated if need be. With a task's
+    The step language gets `machine`, or else the paper's gates and any more that it needs. With a task's
     `signature`, a function's types must agree with it. docs/programs.md has both languages.
 
     >>> model = nb.compile_program("def run(memory): memory[0] = memory[memory[0]]")
@@ -30,7 +30,7 @@ def compile_program(
     module = parse(text)
     try:
         if not has_function(module):
-            return replace(compile_steps(text, machine), source=text, signature=signature)
+            return replace(compile_steps(module, machine), source=text, signature=signature)
         if machine:
             raise InputError("A function gets a machine that fits it, so give no machine.")
         source = read_source(module, signature)

@@ -7,11 +7,9 @@ from numpy.typing import DTypeLike
 
 from nram_bench import limits
 from nram_bench.machine import MLP, Machine
+from nram_bench.machine.circuits import SHARPNESS
 from nram_bench.machine.model import Model, weight_count
 from nram_bench.programs.graph import Test
-
-# exp(−200) is exactly 0 in float32, so a fuzzy run stays one-hot for any number of steps.
-_SHARPNESS = 200.0
 
 Units = Mapping[frozenset[Test], Sequence[int]]
 """Hidden units. Each is 1 when all of its tests pass and 0 otherwise, and raises the logits that it lists."""
@@ -28,7 +26,7 @@ def build_model(machine: Machine, units: Units, dtype: DTypeLike = np.float64) -
         bias[unit] = 1 - sum(is_zero for _, is_zero in tests)
         for register, is_zero in tests:
             weight[register, unit] = 1 if is_zero else -1
-        output[unit, logits] = _SHARPNESS
+        output[unit, logits] = SHARPNESS
     output[:, -1] *= 2
-    output_bias[-1] = -_SHARPNESS
+    output_bias[-1] = -SHARPNESS
     return model

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from nram_bench.errors import InputError
 from nram_bench.machine import Machine
 from nram_bench.machine.gates import WRITE
-from nram_bench.programs.compile.steps.placement import place
+from nram_bench.programs.compile.steps.placement import Needs, Scheduler
 from nram_bench.programs.decompile.facts import register_states
 from nram_bench.programs.decompile.folding import Folder
 from nram_bench.programs.decompile.reach import Reach
@@ -20,7 +20,7 @@ from nram_bench.programs.decompile.wiring import changes_memory, follow_wires, w
 from nram_bench.programs.graph import ALWAYS, NEVER, Node, StepGraph, dependencies
 
 Statement = Node | None  # None does nothing: the memory or the register stays as it is.
-_PATIENCE = 0.02  # A circuit that is hard to place is passed over.
+_MOST_DEAD_ENDS = 400  # A circuit that is hard to place is passed over.
 
 
 class Role(IntEnum):
@@ -81,7 +81,8 @@ class Statements:
 
     def _is_placed(self, circuit: StepGraph, has_zero_register: bool) -> bool:
         try:
-            place(circuit, self.graph, self.machine, 0 if has_zero_register else None, _PATIENCE)
+            needs = Needs(circuit, self.graph, self.machine.registers, 0 if has_zero_register else None)
+            Scheduler(needs, self.machine.gates, _MOST_DEAD_ENDS).find_schedule()
         except InputError:
             return False
         return True

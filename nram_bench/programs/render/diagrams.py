@@ -14,9 +14,9 @@ from matplotlib import get_data_path
 from pygraphviz import AGraph
 
 from nram_bench.machine.gates import READ, WRITE
-from nram_bench.programs.graph import ALWAYS, SELECT, SYMMETRIC, Node, StepGraph, write_parts
+from nram_bench.programs.graph import ALWAYS, SELECT, SYMMETRIC, Node, StepGraph, function_name, write_parts
 from nram_bench.programs.render.drawing import MOST_INCHES, picture_file
-from nram_bench.programs.render.printing import OPERATORS, condition_text, function_name, register_name
+from nram_bench.programs.render.printing import OPERATORS, condition_text, register_name
 
 _FONT = "DejaVu Sans,sans-serif"
 _REGISTER, _MEMORY, _GATE, _CHOICE = "#cfe5f5", "#fbd9a5", "white", "#e6e6e6"

@@ -1,11 +1,10 @@
 """Expressions and conditions as text in the program language."""
 
-import keyword
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from nram_bench.machine.gates import ADD, EQ, LE, LT, MAX, MIN, NEGATE, SUB, Gate
-from nram_bench.programs.graph import SELECT, Condition, Node
+from nram_bench.machine.gates import ADD, EQ, LE, LT, MAX, MIN, NEGATE, SUB
+from nram_bench.programs.graph import SELECT, Condition, Node, function_name
 
 LINE_WIDTH = 80
 INDENT = "    "
@@ -23,12 +22,6 @@ def aligned(rows: Iterable[Iterable[object]], pad: Callable[[str, int], str] = s
 
 def register_name(index: int) -> str:
     return f"r{index + 1}"
-
-
-def function_name(gate: Gate) -> str:
-    """What a program calls the gate. A plug-in's own name need not be an identifier."""
-    name = re.sub(r"\W|^(?=\d)", "_", gate.name, flags=re.ASCII)
-    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def percent(share: float) -> str:

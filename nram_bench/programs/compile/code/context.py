@@ -86,6 +86,7 @@ class Context:
         self.place: Node = source.main  # The same, or the user's code that led into the prelude.
         self.problems: list[Problem] = []
         self.used: set[ast.stmt] = set()  # The functions and constants that were translated.
+        self.changed_lists: list[str] = []  # The inputs that the function gets a copy of.
         self._calls: list[ast.FunctionDef] = []
         self._visits = 0
 

@@ -134,7 +134,7 @@ def _order_gates(schedules: Sequence[_Schedule], gates: list[Gate]) -> list[Gate
         unfinished = [schedule for schedule in unfinished if schedule.ready]
     if len(gates) > limits.GATES:
         raise TooLargeError(
-            f"The program needs over {limits.GATES} gates, since each distinct number and character takes one. "
+            f"The program needs over {limits.GATES} gates, since each distinct number or letter takes one. "
             "Work some of them out from others."
         )
     return gates

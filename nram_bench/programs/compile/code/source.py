@@ -114,11 +114,18 @@ def _find_main(functions: dict[str, ast.FunctionDef]) -> ast.FunctionDef:
     for name in ("solve", "run"):
         if name in functions:
             return functions[name]
-    if len(functions) > 1:
+    called = {
+        node.id
+        for name, function in functions.items()
+        for node in ast.walk(function)
+        if isinstance(node, ast.Name) and node.id != name
+    }
+    uncalled = [function for name, function in functions.items() if name not in called]
+    if len(uncalled) != 1:
         raise error_at(
             list(functions.values())[-1], "Name the main function `solve`, or `run` on a raw memory"
         )
-    return next(iter(functions.values()))
+    return uncalled[0]
 
 
 def _takes_memory(function: ast.FunctionDef) -> bool:

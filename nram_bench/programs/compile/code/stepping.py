@@ -2,7 +2,7 @@
 
 The controller sees only which registers are 0, so a step runs up to a branch, and leaves that branch's test
 in a register, as a flag. Where the next tests can do no harm it works those out too, and the next step then
-runs through them all. A state is a place in the flow with its flags, and its number is in the first registers.
+runs through them all. A state is a place in the flow with its flags. The first registers hold its number.
 """
 
 from collections import Counter
@@ -177,7 +177,7 @@ def _sort_key(word: Word) -> tuple[bool, int]:
 
 
 def find_needed(roots: Iterable[Word]) -> list[Node]:
-    """List the gates' results that these words depend on, themselves included, in the order of their making."""
+    """List the gates' results that these words depend on, themselves included, oldest first."""
     found: set[Node] = set()
     pending = list(roots)
     while pending:

@@ -32,10 +32,11 @@ _MOST_PASSES = 30
 
 
 class Translation(NamedTuple):
-    """A function's flow, and the definitions in its text that the flow has used."""
+    """A function's flow, the definitions that it uses, and the input lists that it may change."""
 
     flow: Flow
     used: set[ast.stmt]
+    changed_lists: list[str]
 
 
 def translate(source: Source) -> Translation:
@@ -53,7 +54,7 @@ def translate(source: Source) -> Translation:
             continue
         if context.problems:
             raise context.first_error()
-        return Translation(context.flow, context.used)
+        return Translation(context.flow, context.used, context.changed_lists)
     raise InputError("The program's types cannot be worked out. Give each name a value before its first use.")
 
 
@@ -74,6 +75,7 @@ def _translate_main(context: Context) -> None:
         arguments = _read_inputs(context, layout)
         context.return_from_main = functools.partial(_write_outputs, context, layout)
     named = dict(zip(parameter_names(main), arguments, strict=True))
+    context.changed_lists = [name for name, value in named.items() if is_list(value.type) and value.is_fresh]
     with context.within(context.enter(main, context.globals, named)):
         execute(context, main.body)
     if signature is None:
@@ -139,10 +141,11 @@ def _check_output(context: Context, parameter: Parameter, value: Value) -> Value
         return value
     if not (is_text(value.type) if parameter.type == "str" else is_list(value.type)):
         raise wrong_type("a string" if parameter.type == "str" else "a list", value.type)
-    if isinstance(value.type, SequenceType) and not value.type.is_text:
-        if value.type.item not in (*NUMBERS, Plain.UNKNOWN):
-            raise RefusedError(f"Return a list of integers, not one that holds {describe(value.type.item)}")
-    return context.as_sequence(value)
+    value = context.as_sequence(value)
+    assert isinstance(value.type, SequenceType)
+    if not value.type.is_text and value.type.item not in (*NUMBERS, Plain.UNKNOWN):
+        raise RefusedError(f"Return a list of integers, not one that holds {describe(value.type.item)}")
+    return value
 
 
 def _write_result(context: Context, parameter: Parameter, cell: int, word: Operand) -> None:

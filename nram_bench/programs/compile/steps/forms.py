@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from itertools import permutations
 
-from nram_bench.machine.gates import ADD, DEC, EQ, EQ_ZERO, INC, LE, LT, MIN, NEGATE, SUB, Gate
-from nram_bench.programs.graph import CONSTANTS, SELECT, Graph, Node
+from nram_bench.machine.gates import ADD, DEC, EQ, EQ_ZERO, INC, LE, LT, MIN, NEGATE, SUB, Gate, constant
+from nram_bench.programs.graph import CONSTANTS, LARGEST_NUMBER, SELECT, Graph, Node
 
 Form = tuple[Gate, tuple[Node, ...]]
 
 
 def forms(node: Node, graph: Graph) -> Iterator[Form]:
-    """A last gate and its arguments, the plainest first. No form leads back to the node."""
+    """Yield each last gate with its arguments, the plainest first. No form leads back to the node."""
     zero, one = graph.number(0), graph.number(1)
     if node.number is not None:
-        yield from _number(node.number, graph)
+        yield from _make_number(node.number, graph)
     elif node.gate == SELECT:
         # The mask 0 - test is 0 or M - 1, so its minimum with a value is 0 or that value.
         test, chosen, otherwise = node.arguments
@@ -27,7 +27,7 @@ def forms(node: Node, graph: Graph) -> Iterator[Form]:
     elif node.gate:
         yield node.gate, node.arguments
         if node.gate in (ADD, SUB):
-            yield from _counted(graph, node.gate, *node.arguments)
+            yield from _count_in_parts(graph, node.gate, *node.arguments)
         elif node.gate == EQ:
             for left, right in (
                 [node.arguments] if node.arguments[1] is zero else permutations(node.arguments)
@@ -38,14 +38,17 @@ def forms(node: Node, graph: Graph) -> Iterator[Form]:
             yield from [(MIN, (node.tested, one)), (LE, (one, node.tested))]
 
 
-def _number(number: int, graph: Graph) -> Iterator[Form]:
+def _make_number(number: int, graph: Graph) -> Iterator[Form]:
+    if 0 <= number < len(CONSTANTS):
+        yield CONSTANTS[number], ()
+    yield constant(number), ()
+    if abs(number) > LARGEST_NUMBER:
+        return
     if number < 0:
         yield DEC, (graph.number(number + 1),)
         yield NEGATE, (graph.number(-number),)
         yield from ((SUB, (graph.number(start), graph.number(start - number))) for start in (0, 1))
         return
-    if number < len(CONSTANTS):
-        yield CONSTANTS[number], ()
     if number:
         yield INC, (graph.number(number - 1),)
     for part in sorted({1, 2, number // 2}):
@@ -53,13 +56,15 @@ def _number(number: int, graph: Graph) -> Iterator[Form]:
             yield ADD, (graph.number(number - part), graph.number(part))
 
 
-def _counted(graph: Graph, gate: Gate, start: Node, amount: Node) -> Iterator[Form]:
+def _count_in_parts(graph: Graph, gate: Gate, start: Node, amount: Node) -> Iterator[Form]:
     """x + 3 is also inc(x + 2), and x + 2 + 1."""
     if gate == ADD and start.number == 1:
         start, amount = amount, start
-    for part in (1, 2) if amount.number else ():
-        assert amount.number is not None
-        if (left := amount.number - part) >= 0 and (not left or start.number is None):
+    if amount.number is None or amount.number > LARGEST_NUMBER:
+        return
+    for part in (1, 2):
+        left = amount.number - part
+        if left == 0 or (left > 0 and start.number is None):
             rest = graph.gate(gate, start, graph.number(left)) if left else start
             if part == 1:
                 yield INC if gate == ADD else DEC, (rest,)
