@@ -14,7 +14,7 @@ SECTIONS = [
     (
         "Training and scoring",
         "nram_bench",
-        "run Result Validation score load_results Results InputError",
+        "run Result Validation Status score load_results Results InputError",
     ),
     ("Models", "nram_bench", "load_model save_model compile_program export_python Model Machine MLP RNN LSTM"),
     ("Discrete execution", "nram_bench", "run_discrete run_circuits model_from_circuits Outcome WIDE signed"),

@@ -43,6 +43,7 @@ from .method import Problem as Problem
 from .programs.compile.api import compile_program as compile_program
 from .programs.export.api import export_python as export_python
 from .runner.api import run as run
+from .runner.callbacks import Status as Status
 from .runner.callbacks import Validation as Validation
 from .runner.external import score as score
 from .runner.single import Result as Result

@@ -83,8 +83,7 @@ class Backend(ABC):
         self.dtype = np.dtype(self._choose("dtype", dtype, self.dtypes))
         self.mode = self._choose("mode", mode, self.modes)
         self.device = self.check_device(device)
-        limits.require_within("The number of threads", threads, 1, 1024)
-        self.threads = threads
+        self.threads = limits.read_count("The number of threads", threads, 1, 1024)
 
     def _choose(self, option: str, value: str | None, offered: Sequence[str]) -> str:
         chosen = offered[0] if value is None else value.strip().lower()

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from numbers import Integral
 from pathlib import Path
 
-from nram_bench.errors import InputError, SetupError
+from nram_bench.errors import InputError, SetupError, shown
 
 MEMORY_SIZE = 100_000
 REGISTERS = 64
@@ -29,6 +30,14 @@ _CGROUP_FILES = {
 def require_within(what: str, value: int, least: int, most: int) -> None:
     if not least <= value <= most:
         raise InputError(f"{what} must be from {least:,} to {most:,}, not {value:,}.")
+
+
+def read_count(what: str, value: object, least: int, most: int) -> int:
+    """Return a whole number within limits as a plain int, whether it is Python's or NumPy's."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(f"{what} must be a whole number, not {shown(value)}.")
+    require_within(what, int(value), least, most)
+    return int(value)
 
 
 def require_room(job: str, estimated_bytes: float) -> None:

@@ -1,16 +1,22 @@
 """Whose code a module is, which files it is made of, and how a user's file is run."""
 
 import ast
+import contextlib
 import functools
 import hashlib
 import importlib.util
+import pickle
 import re
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
 from importlib.metadata import distribution, entry_points
 from pathlib import Path
 from types import ModuleType
+
+from nram_bench.reads import Reads, noting_reads
 
 IN_FILE = re.compile(r"\s*(.+\.py)(?::\s*(\w*))?\s*", re.IGNORECASE | re.DOTALL)
 """As in "file.py:Name", where the name may be missing."""
@@ -18,8 +24,22 @@ IN_FILE = re.compile(r"\s*(.+\.py)(?::\s*(\w*))?\s*", re.IGNORECASE | re.DOTALL)
 Sources = dict[str, bytes]
 """The content of each module's file, by the module's name."""
 
-sources_as_run: dict[str, Sources] = {}
-"""For each module that `run_file` imported, what it was made of at that time."""
+_FILE = "_file_"  # Stands for the file itself among its sources, and begins its module's name.
+
+
+@dataclass(eq=False)
+class FileRun:
+    """A user's file as it was when it was imported."""
+
+    name: str  # Its module's.
+    file: Path
+    sources: Sources
+    modules: list[str] = field(default_factory=list)  # Its own, and the neighbours that it imported.
+    reads: Reads = field(default_factory=Reads)
+
+
+file_runs: dict[str, FileRun] = {}
+"""For each module that `run_file` has imported, the file that it came with. The latest are last."""
 
 
 def package_of(module: str) -> str:
@@ -36,6 +56,12 @@ def _plugin_packages() -> frozenset[str]:
     installed = entry_points()
     groups = [installed.select(group=group) for group in installed.groups if group.startswith("nram_bench.")]
     return frozenset(package_of(point.module) for points in groups for point in points)
+
+
+def built_in_folders() -> list[Path]:
+    """The folders of our own packages that have been imported."""
+    packages = [sys.modules[name] for name in _built_in_packages() if name in sys.modules]
+    return [Path(folder) for package in packages for folder in package.__path__]
 
 
 def is_built_in(plugin: object) -> bool:
@@ -58,19 +84,23 @@ def _in_library(path: str) -> bool:
 
 
 def module_sources(name: str) -> Sources:
-    """Empty for a module that has no source file."""
+    """Return a module's source with that of its local imports. It is empty for a module with no file."""
+    if name in file_runs:
+        return file_runs[name].sources
     file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
-    return sources_as_run.get(name) or (_sources_of(name, file) if file.is_file() else {})
+    return _sources_of(name, file) if file.is_file() else {}
 
 
 def _sources_of(name: str, file: Path) -> Sources:
     """A module's file and those that it imports, in functions too. Libraries are left out."""
     found: Sources = {}
-    pending, own = [(name, file)], {package_of(name), *_plugin_packages()}
+    pending = [(name, file)]
+    own = {package_of(name), *_plugin_packages()}
     while pending:
         module, path = pending.pop()
         if module not in found:
-            found[module], parts = path.read_bytes(), module.split(".")
+            found[module] = path.read_bytes()
+            parts = module.split(".")
             package = parts if path.stem == "__init__" else parts[:-1]
             for imported in {module, *_imports(found[module], package)}:
                 pending += _files(imported, file.parent, own)
@@ -92,7 +122,8 @@ def _imports(source: bytes, package: list[str]) -> Iterator[str]:
 
 def _files(name: str, beside: Path, own: set[str]) -> Iterator[tuple[str, Path]]:
     """The files that importing this would run, found without running them."""
-    parts, folders = name.split("."), [str(beside), *sys.path]
+    parts = name.split(".")
+    folders = [str(beside), *sys.path]
     if parts[0] in sys.stdlib_module_names or parts[0] in _built_in_packages():
         return
     for depth, part in enumerate(parts, start=1):
@@ -106,28 +137,109 @@ def _files(name: str, beside: Path, own: set[str]) -> Iterator[tuple[str, Path]]
 
 
 def run_file(file: Path) -> ModuleType:
-    """Import it afresh, with the modules beside it, so that an edit or another folder's namesake counts."""
-    file, folder = file.resolve(), str(file.resolve().parent)
-    for name in [name for name in sources_as_run if not name.startswith("_file_")]:
-        del sources_as_run[name]
+    """Import a file afresh with its neighbours, so that an edit or another folder's namesake counts."""
+    file = file.resolve()
+    _forget_neighbours()
+    sources = _sources_of(_FILE, file)
+    content = repr([str(file.parent), sorted(sources.items())])
+    name = f"{_FILE}{hashlib.sha256(content.encode()).hexdigest()[:12]}"
+    return _execute(FileRun(name, file, sources), file.parent)
+
+
+def rerun_file(run: FileRun, data: Mapping[Path, bytes] | None = None) -> None:
+    """Import a file as another process did, even if it has been edited since or is not on this disk.
+
+    `data` are the files beside it that it reads when imported, by their paths from its folder.
+    """
+    if all(name in file_runs and file_runs[name].name == run.name for name in run.modules):
+        return
+    _forget_neighbours()
+    file, folder = run.file, run.file.parent
+    on_disk = _sources_of(_FILE, file) if file.is_file() else {}
+    neighbours = {name: source for name, source in run.sources.items() if name != _FILE}
+    if not on_disk or any(on_disk.get(name, source) != source for name, source in neighbours.items()):
+        folder = write_modules(neighbours)
+    if not on_disk:
+        file = folder / file.name
+        for path, content in {Path(file.name): run.sources[_FILE], **(data or {})}.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
+    _execute(FileRun(run.name, file, dict(run.sources)), folder)
+
+
+def write_modules(sources: Sources) -> Path:
+    """Write modules into a new temporary folder, from which they can be imported."""
+    folder = Path(tempfile.mkdtemp(prefix="nram-bench-"))
+    for name, source in sources.items():
+        parts = name.split(".")
+        if any(other.startswith(f"{name}.") for other in sources):
+            parts.append("__init__")
+        file = folder.joinpath(*parts).with_suffix(".py")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(source)
+    return folder
+
+
+@contextlib.contextmanager
+def importable_by_children(modules: Iterable[str]) -> Iterator[None]:
+    """Let the processes of a `spawn` or `forkserver` pool import those of these modules that were files."""
+    runs = {file_runs[module].name: file_runs[module] for module in modules if module in file_runs}
+    if not runs:
+        yield
+        return
+    with tempfile.TemporaryDirectory(prefix="nram-bench-") as folder:
+        for name, run in runs.items():
+            loader = (
+                f"import pickle, {__name__}\n{__name__}.rerun_file(pickle.loads({pickle.dumps(run)!r}))\n"
+            )
+            Path(folder, f"{name}.py").write_text(loader, encoding="utf-8")
+        sys.path.append(folder)
+        try:
+            yield
+        finally:
+            sys.path.remove(folder)
+
+
+def _forget_neighbours() -> None:
+    for name in [name for name in file_runs if not name.startswith(_FILE)]:
+        del file_runs[name]
         sys.modules.pop(name, None)
     importlib.invalidate_caches()
-    sources = _sources_of("_file_", file)
-    name = f"_file_{hashlib.sha256(repr([folder, sorted(sources.items())]).encode()).hexdigest()[:12]}"
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(file)
-    before, wrote_bytecode, on_path = set(sys.modules), sys.dont_write_bytecode, folder in sys.path
-    sys.path.insert(0, folder)
+
+
+def _execute(run: FileRun, folder: Path) -> ModuleType:
+    """Run the file as a module. Its neighbours come from `folder`."""
+    before = set(sys.modules)
+    module = ModuleType(run.name)
+    module.__file__ = str(run.file)
+    sys.modules[run.name] = module
+    file_runs.pop(run.name, None)
+    try:
+        with _importing_from(folder), noting_reads() as run.reads:
+            exec(compile(run.sources[_FILE], run.file, "exec"), vars(module))
+        file_runs[run.name] = run
+        run.modules.append(run.name)
+    finally:
+        for name in sorted(set(sys.modules) - before - {run.name}):
+            path = Path(getattr(sys.modules[name], "__dict__", {}).get("__file__") or "")
+            if path.is_relative_to(folder) and not is_installed(name):
+                file_runs[name] = run
+                run.modules.append(name)
+                if name not in run.sources:  # It was imported through importlib.
+                    run.sources[name] = path.read_bytes()
+    return module
+
+
+@contextlib.contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    was_on_path = str(folder) in sys.path
+    wrote_no_bytecode = sys.dont_write_bytecode
+    sys.path.insert(0, str(folder))
     sys.dont_write_bytecode = True  # Cached bytecode can miss an edit made within the same second.
     try:
-        exec(compile(sources["_file_"], file, "exec"), vars(module))
+        yield
     finally:
-        sys.dont_write_bytecode = wrote_bytecode
-        sys.path.remove(folder)
-        sys.path += [] if on_path else [folder]  # Last, for imports in functions, where it hides no library.
-        for new in [name, *(set(sys.modules) - before)]:
-            path = Path(getattr(sys.modules[new], "__dict__", {}).get("__file__") or "")
-            if path.is_relative_to(folder) and not is_installed(new):
-                sources_as_run[new] = sources
-                sources |= {} if new in (name, *sources) else {new: path.read_bytes()}  # By importlib.
-    return module
+        sys.dont_write_bytecode = wrote_no_bytecode
+        sys.path.remove(str(folder))
+        if not was_on_path:
+            sys.path.append(str(folder))  # Last, for imports in functions, where it hides no library.

@@ -59,6 +59,10 @@ class Validator:
                 break
         return errors
 
+    def __len__(self) -> int:
+        """The number of sets."""
+        return len(self._stages)
+
     @property
     def counterexample(self) -> Example | None:
         """On a typed task, the first example that the last candidate got wrong in discrete mode."""

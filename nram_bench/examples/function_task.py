@@ -20,7 +20,7 @@ from nram_bench.examples.table import Row
 from nram_bench.examples.task import MOST_STEPS, TypedTask
 from nram_bench.examples.values import BadValueError, TooWideError
 from nram_bench.signature import Example
-from nram_bench.sources import sources_as_run
+from nram_bench.sources import file_runs
 
 Sampler = Callable[[np.random.RandomState, int], Any]
 """From a generator and a size to one example's arguments: a tuple, or the only one by itself."""
@@ -255,9 +255,9 @@ def _replace_zeros(value: Any) -> Any:
 
 def _read_code(function: Callable[..., Any]) -> list[str]:
     """The text of the user's file and those that it imports, or else of the function alone."""
-    files = sources_as_run.get(getattr(function, "__module__", ""))
-    if files:
-        return sorted(content.hex() for content in files.values())
+    run = file_runs.get(getattr(function, "__module__", ""))
+    if run:
+        return sorted(content.hex() for content in run.sources.values())
     try:
         return [inspect.getsource(function)]
     except (OSError, TypeError):  # It was typed at a prompt, or is no plain function.

@@ -1,28 +1,30 @@
-"""A run on its way through a worker. Workers store nothing: they send their news to the sweep."""
+"""One run as a job. It stores nothing itself, but sends its news to the sweep."""
 
-import functools
+import contextlib
 import math
-import signal
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from nram_bench import limits
-from nram_bench.errors import SetupError
-from nram_bench.runner.attempts import Hooks, Learner
-from nram_bench.runner.callbacks import Callback, asks_to_stop
-from nram_bench.runner.process import WorkerDiedError, Workers, allow, tell
+from nram_bench.method import Candidate
+from nram_bench.reads import noting_reads
+from nram_bench.runner.attempts import Learner, Observer
+from nram_bench.runner.callbacks import Callback, Status, asks_to_stop
+from nram_bench.runner.clock import NO_LIMIT, Limit, Span, Stage
 from nram_bench.runner.setup import Setup
-from nram_bench.runner.shipping import unpack
 from nram_bench.runner.single import execute, make_record
-from nram_bench.sources import is_built_in
-from nram_bench.storage.records import Attempt, Progress, Record
+from nram_bench.sources import importable_by_children
+from nram_bench.storage.data_files import DataFiles
+from nram_bench.storage.records import Progress, Record
 
-GRACE_SECONDS = 0.5  # Past its budget, before a method that never reads the clock is killed.
-_NEWS_SECONDS = 0.2
-_MOST_DEATHS = 3
-_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGBUS", "SIGXCPU", "SIGXFSZ")
-_DASK_WORKERS = Workers()  # In a Dask worker, which has no memory limit, clock or crash in common with these.
+_STATUS_SECONDS = 0.25
+_SNAPSHOT_SECONDS = 1.0
+_STAGE_NAMES: dict[Stage, Literal["compiling", "learning", "testing"]] = {
+    Stage.PREPARING: "compiling",
+    Stage.COMPILING: "compiling",
+    Stage.LEARNING: "learning",
+    Stage.TESTING: "testing",
+}
 
 
 class Job(NamedTuple):
@@ -32,14 +34,25 @@ class Job(NamedTuple):
     checkpoint_seconds: float
 
 
-class Advanced(NamedTuple):
-    attempts: int
-    share_spent: float
+class Checkpoint(NamedTuple):
+    """The run between two attempts, from where it can be resumed."""
 
-
-class Checkpointed(NamedTuple):
     progress: Progress
-    can_resume: bool = True  # Otherwise it only saves the best candidate from a kill.
+
+
+class Snapshot(NamedTuple):
+    """The run at any moment, from where it can be scored if its worker has to be killed."""
+
+    progress: Progress
+
+
+class Allowance(NamedTuple):
+    """What a worker is doing, and how much longer that may take."""
+
+    stage: Stage
+    left: Limit
+    cpu_seconds: float  # The run's, so far.
+    seconds: float
 
 
 class Finished(NamedTuple):
@@ -47,106 +60,128 @@ class Finished(NamedTuple):
     model: bytes | None
 
 
-News = Advanced | Checkpointed | Finished
+News = Status | Checkpoint | Snapshot | Allowance | Finished
 Send = Callable[[News], None]
 
 
 def work(
-    setup: Setup, job: Job, send: Send, callback: Callback | None = None, *, guarded: bool = False
+    setup: Setup, job: Job, send: Send, callback: Callback | None = None, *, in_worker: bool = False
 ) -> Finished:
-    last_news, last_checkpoint, progress = -math.inf, time.monotonic(), job.progress
-    guarded = guarded and "cpu_seconds" in setup.recipe.caps and not is_built_in(setup.recipe.method)
-
-    def is_due(last: float, seconds: float) -> bool:
-        # A long history takes long to send, and that time is the run's.
-        return time.monotonic() - last >= seconds * (1 + len(progress.attempts) / 200)
-
-    def on_validation(learner: Learner, improved: bool) -> None:
-        nonlocal last_news
-        due = is_due(last_news, _NEWS_SECONDS)
-        if guarded and (improved or due):
-            send(Checkpointed(progress, can_resume=False))
-        if due:
-            last_news = time.monotonic()
-            send(Advanced(len(progress.attempts), learner.share_spent()))
-
-    def on_attempt(learner: Learner) -> None:
-        nonlocal last_checkpoint
-        # A checkpoint belongs to the complete run, which must not inherit a stop.
-        if is_due(last_checkpoint, job.checkpoint_seconds) and not (progress.predictor or progress.stopped):
-            send(Checkpointed(progress))
-            last_checkpoint = time.monotonic()
-
-    def guard(seconds: float | None) -> None:
-        if guarded:
-            allow(None if seconds is None else max(0, seconds) + GRACE_SECONDS)
-
-    hooks = Hooks(on_validation, on_attempt, guard)
-    if callback is not None:
-        hooks.asks_to_stop = functools.partial(asks_to_stop, callback, job.labels)
-    fields = execute(setup, job.labels["seed"], progress, hooks, extrapolate=job.extrapolate)
-    record = make_record(setup, progress, **job.labels, **fields)
-    return Finished(record, progress.model if record.model_hash else None)
+    """Do a job in this process."""
+    seed = job.labels["seed"]
+    with contextlib.ExitStack() as stack:
+        files = None
+        if parts := setup.own_parts():
+            stack.enter_context(importable_by_children(part.__module__ for part in parts))
+            reads = stack.enter_context(noting_reads())
+            files = DataFiles(setup.recipe.method, parts, setup.recipe.tables, reads)
+        reporter = _Reporter(job, send, callback, files, in_worker)
+        execute(setup, seed, job.progress, reporter, extrapolate=job.extrapolate, in_worker=in_worker)
+        reporter.note_files()
+    return finish(setup, job)
 
 
-def supervise(
-    package: bytes, job: Job, threads: int, workers: Workers = _DASK_WORKERS, send: Send | None = None
-) -> News:
-    """See a job through a worker and its successors. With no `send`, it returns at the first checkpoint."""
-    latest, started = job.progress, False
-
-    def listen(news: News | None) -> None:
-        nonlocal job, latest, started
-        started = True
-        if isinstance(news, Checkpointed):
-            latest, job = news.progress, job._replace(progress=news.progress) if news.can_resume else job
-        if send and news and getattr(news, "can_resume", True):
-            send(news)
-
-    for _ in range(_MOST_DEATHS):
-        try:
-            return workers.own(threads).call(_work_here, package, job, send is None, listen=listen)
-        except WorkerDiedError as error:
-            death = error
-        if death.overdue:
-            job = job._replace(progress=_overrun(latest, job.labels["recipe"]["budget"]["seconds"]))
-    # Libraries abort for want of address space.
-    signals = [*_FROM_OUTSIDE, *["SIGABRT"] * limits.address_space_is_limited()]
-    if not started or -death.status in [getattr(signal, name, None) for name in signals]:
-        trouble = "keeps dying" if started else "cannot start"
-        raise SetupError(f"A worker {trouble}: it {death}. Check that there is memory for every job.")
-    reason = f"Its worker died {_MOST_DEATHS} times. The last {death}."
-    return workers.own(threads).call(_failed, package, job, reason)
+def finish(setup: Setup, job: Job) -> Finished:
+    """Make a job's record from its progress as that stands."""
+    record = make_record(setup, job.progress, job.labels)
+    best = job.progress.best
+    return Finished(record, best.model if best and record.model_hash else None)
 
 
-def _overrun(progress: Progress, budget: float) -> Progress:
-    """The run as it stood when it was killed: the attempt in progress took all the time that was left."""
-    if not progress.attempts or progress.attempts[-1].outcome != "failed":
-        progress.attempts.append(Attempt())
-    last, unbooked = progress.attempts[-1], budget + GRACE_SECONDS - progress.total("cpu_seconds")
-    last.seconds, last.cpu_seconds = last.seconds + unbooked, last.cpu_seconds + unbooked
-    last.outcome, progress.learnt = "budget", True
-    return progress
+class _Timer:
+    def __init__(self, seconds: float, *, due_at_once: bool = False) -> None:
+        self._seconds = seconds
+        self._last = -math.inf if due_at_once else time.monotonic()
+
+    def take_turn(self) -> bool:
+        """Whether it is due. If so, it starts again."""
+        now = time.monotonic()
+        if now - self._last < self._seconds:
+            return False
+        self._last = now
+        return True
 
 
-class _Paused(BaseException):
-    """Not an Exception, which would count as the run's failure."""
+class _Reporter(Observer):
+    """Turns a run's events into news, no more often than is worth the run's time."""
 
+    def __init__(
+        self, job: Job, send: Send, callback: Callback | None, files: DataFiles | None, in_worker: bool
+    ) -> None:
+        self._job = job
+        self._send = send
+        self._callback = callback
+        self._files = files
+        self._in_worker = in_worker
+        self._status_timer = _Timer(_STATUS_SECONDS, due_at_once=True)
+        self._snapshot_timer = _Timer(_SNAPSHOT_SECONDS)
+        self._checkpoint_timer = _Timer(job.checkpoint_seconds)
+        self._earlier_cpu = job.progress.total("cpu_seconds")
+        self._earlier_wall = job.progress.total("seconds")
 
-def _work_here(package: bytes, job: Job, pause: bool) -> News:
-    def send(news: News) -> None:
-        if pause and isinstance(news, Checkpointed) and news.can_resume:
-            raise _Paused(news)
-        tell(news)
+    def note_files(self) -> None:
+        """Bring the run's list of data files up to date."""
+        if self._files:
+            self._job.progress.files = self._job.progress.files | self._files.fingerprints()
 
-    setup = unpack(package)
-    tell(None)
-    try:
-        return work(setup, job, send, guarded=True)
-    except _Paused as paused:
-        return paused.args[0]
+    def on_span(self, learner: Learner, span: Span) -> None:
+        if self._files:
+            self._files.reads.paused = span.stage in (Stage.COMPILING, Stage.OUTSIDE)
+        if self._in_worker:
+            clock = learner.clock
+            learning = clock.spent(Stage.LEARNING)
+            spent = learning if span.stage is Stage.LEARNING else clock.spent(span.stage)
+            left = span.limit if span.limit is NO_LIMIT else span.limit.less(spent)
+            cpu_seconds = self._earlier_cpu + learning.cpu
+            self._send(Allowance(span.stage, left, cpu_seconds, self._earlier_wall + learning.wall))
+        if span.stage is Stage.TESTING or self._status_timer.take_turn():
+            self._send_status(learner)
 
+    def on_change(self, learner: Learner, urgent: bool) -> None:
+        if self._in_worker and (urgent or self._snapshot_timer.take_turn()):
+            self.note_files()
+            self._send(Snapshot(learner.progress))
+        if self._status_timer.take_turn():
+            self._send_status(learner)
 
-def _failed(package: bytes, job: Job, reason: str) -> Finished:
-    """It counts what was spent up to the last checkpoint."""
-    return Finished(make_record(unpack(package), job.progress, **job.labels, reason=reason), None)
+    def on_validation(
+        self,
+        learner: Learner,
+        candidate: Candidate | str,
+        errors: list[float],
+        loss: float | None,
+        best: bool,
+    ) -> bool:
+        if self._callback is None:
+            return False
+        clock, counters = learner.clock, learner.counters
+        assert clock.tree is not None
+        with clock.running(Stage.OUTSIDE), clock.tree.disowning():
+            learner.book_time()
+            names = ("attempts", "updates", "examples", "candidates", "validations", "cpu_seconds")
+            state = {name: counters.total(name) for name in names}
+            state |= {"counters": counters.own_totals(), "level": counters.level}
+            state |= {"loss": loss, "errors": errors, "best": best}
+            return asks_to_stop(self._callback, self._job.labels, candidate, state)
+
+    def on_attempt(self, learner: Learner) -> None:
+        if learner.progress.can_resume and self._checkpoint_timer.take_turn():
+            self.note_files()
+            self._send(Checkpoint(learner.progress))
+
+    def _send_status(self, learner: Learner) -> None:
+        stage = _STAGE_NAMES.get(learner.clock.span.stage)
+        if stage is None:
+            return
+        progress, spent = learner.progress, learner.host.spent()
+        status = Status(
+            key=self._job.labels["key"],
+            stage=stage,
+            cpu_seconds=spent.seconds,
+            share_spent=learner.share_spent(),
+            attempts=spent.attempts,
+            candidates=spent.candidates,
+            best_error=learner.host.best.errors[0] if progress.best else None,
+            offered_cost=progress.offer_cost if progress.offer else None,
+        )
+        self._send(status)

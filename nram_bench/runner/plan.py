@@ -23,7 +23,7 @@ from nram_bench.runner.attempts import Learner
 from nram_bench.runner.setup import PARTS, Setup
 from nram_bench.runner.starts import parts_of, start_key, started
 from nram_bench.sources import is_built_in
-from nram_bench.storage.identity import code_key, digest, task_key, value_key
+from nram_bench.storage.identity import code_key, digest, name_sources, task_key, value_key
 from nram_bench.storage.records import EXTERNAL
 from nram_bench.task import Task
 
@@ -111,6 +111,7 @@ class Planner:
             "uses_backend": method.uses_backend,
             "attempt_limits": dict(method.attempt_limits),
             "schedule_setting": schedule_key(method),
+            **name_sources(task),
         }
         if start:
             keys["start_key"] = start_key(start)

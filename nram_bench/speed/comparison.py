@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
@@ -113,7 +114,7 @@ def break_even(row: Row, rows: Sequence[Row]) -> Row:
 
 def _warming_peak(worker: Worker) -> int:
     """The most resident bytes seen while it warms up. Watching disturbs a process, so no turn is watched."""
-    process, peak = psutil.Process(worker.process.pid), 0
+    process, peak = psutil.Process(worker.call(os.getpid)), 0
     with ThreadPoolExecutor(1) as thread, contextlib.suppress(psutil.NoSuchProcess):
         warming = thread.submit(worker.call, in_session, Session.warm_up)
         while not wait([warming], _MEMORY_SAMPLE_SECONDS).done:

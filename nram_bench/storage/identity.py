@@ -17,15 +17,18 @@ import psutil
 from nram_bench.backend import Backend
 from nram_bench.errors import InputError, one_line
 from nram_bench.evaluation import test_sets
+from nram_bench.examples.task import TypedTask
 from nram_bench.machine.gates import BUILT_IN_GATES, Gate
 from nram_bench.registry import Registry
-from nram_bench.sources import Sources, is_built_in, module_sources, sources_as_run
+from nram_bench.sources import Sources, file_runs, is_built_in, module_sources
 from nram_bench.storage.pickling import pickle_hash
 from nram_bench.task import Task
 
 _STREAM = 0x6B6579  # Keeps these examples apart from the test sets.
 _PLAIN = (bool, int, float, str)
-_GATE_MODULI, _LARGE_MODULUS, _SAMPLED = (8, 61), 4099, 2000
+_GATE_MODULI = (8, 61)
+_LARGE_MODULUS = 4099
+_SAMPLED = 2000
 
 
 def digest(description: Any) -> str:
@@ -39,24 +42,53 @@ def stopped_key(key: str) -> str:
 
 
 def task_key(task: Task) -> str:
-    """Its name, sizes and limits, and as many examples as the tests have, at every size that they use."""
-    sizes = [list(map(int, each)) for each in (task.train_sizes, task.solved_sizes, task.robust_sizes)]
-    hashed = hashlib.sha256(digest([task.name, sizes, task.filled_registers, task.fixed_modulus]).encode())
-    draws = [(size, test_sets.EXAMPLES, False) for size in sorted({*sizes[0], *sizes[1]})]
-    draws += [(size, test_sets.ROBUST_EXAMPLES, True) for size in sizes[2]]
+    """Hash what a task asks. A file of examples has the same key under any name."""
     try:
-        arrays: list[Any] = list(task.held_out() or ())
-        for size, count, robust in draws:
-            rng = np.random.RandomState([_STREAM, size, robust])
-            for batch in test_sets.draw(task, rng, size, count, robust=robust) if size >= sizes[0][0] else ():
-                arrays += [batch.start, batch.expected, batch.steps, Task.kept(task, batch)]
+        if not isinstance(task, TypedTask):
+            return _hash_memories(task)[:12]
+        if task.from_file:
+            return task.identity()[:12]
+        return digest([task.name, task.identity()])[:12]  # Its name seeds its test sets.
     except (InputError, MemoryError):
         raise
     except Exception as error:
         raise InputError(f"Task {task.name!r} cannot draw its examples: {one_line(error)}") from error
+
+
+def _hash_memories(task: Task) -> str:
+    """Hash a task's name, sizes and limits, and as many examples as the tests have at each of their sizes."""
+    train = list(map(int, task.train_sizes))
+    solved = list(map(int, task.solved_sizes))
+    robust = list(map(int, task.robust_sizes))
+    form = [task.name, [train, solved, robust], task.filled_registers, task.fixed_modulus]
+    draws = [(size, test_sets.EXAMPLES, False) for size in sorted({*train, *solved})]
+    draws += [(size, test_sets.ROBUST_EXAMPLES, True) for size in robust]
+    arrays: list[Any] = list(task.held_out() or ())
+    for size, count, is_robust in draws:
+        if size < train[0]:
+            continue
+        rng = np.random.RandomState([_STREAM, size, is_robust])
+        for batch in test_sets.draw(task, rng, size, count, robust=is_robust):
+            arrays += [batch.start, batch.expected, batch.steps, Task.kept(task, batch)]
+    hashed = hashlib.sha256(digest(form).encode())
     for array in arrays:
         hashed.update(np.ascontiguousarray(array, dtype="<i4").data)
-    return hashed.hexdigest()[:12]
+    return hashed.hexdigest()
+
+
+def name_sources(task: Task) -> dict[str, str | None]:
+    """Return a record's fields for where a task came from: a path from the working folder, or a bare name."""
+    if not isinstance(task, TypedTask):
+        return {}
+    return {"task_source": _shorten_path(task.source), "task_test": _shorten_path(task.test_source)}
+
+
+def _shorten_path(source: str | None) -> str | None:
+    if source is None:
+        return None
+    path = Path(source)
+    here = Path.cwd().resolve()
+    return path.relative_to(here).as_posix() if path.is_relative_to(here) else path.name
 
 
 @functools.cache
@@ -100,7 +132,7 @@ def _class_key(kind: type) -> Any:
     named = [name for name, value in vars(sys.modules.get(module, object)).items() if value is kind]
     sources = module_sources(module) if module != "__main__" else {}
     # Files do not vouch for a class that a function made, or that may have been imported before an edit.
-    vouched = named and sources and (module in sources_as_run or not _edited_lately(sources))
+    vouched = named and sources and (module in file_runs or not _edited_lately(sources))
     constants = {name: repr(value) for name, value in _plain_members(kind).items() if name[0] != "_"}
     files = sorted(map(file_hash, sources.values()))
     return [named[:1], files, constants, None if vouched else value_key(kind)]

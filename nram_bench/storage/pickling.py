@@ -1,46 +1,70 @@
 """Objects as bytes, for another process, as a copy, or to be hashed. What is not installed goes as code."""
 
+import contextlib
 import functools
 import hashlib
 import inspect
 import io
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 from pydantic import BaseModel
 
-from nram_bench.sources import is_installed
+from nram_bench.sources import file_runs, is_installed
 
 _METHODS = FunctionType, classmethod, property
-_REGISTERING = threading.Lock()  # cloudpickle's list of modules that go as code belongs to the process.
+_REGISTERING = threading.RLock()  # cloudpickle's list of modules that go as code belongs to the process.
+
+
+class Shipment(NamedTuple):
+    """Two pickles in a row: a value, and then the code in it by its module and name."""
+
+    pickled: bytes
+    modules: set[str]  # The modules, not installed, whose code is in it or is named by it.
 
 
 def dumps(value: Any) -> bytes:
-    return _dumped(_Pickler, value)
+    """Pickle a value with the present state of all its code that is not installed."""
+    buffer = io.BytesIO()
+    with _by_value(_local_modules()):
+        _Pickler(buffer).dump(value)
+    return buffer.getvalue()
+
+
+def ship(value: Any) -> Shipment:
+    """Pickle a value for a worker. What came from a plug-in's file goes by name: a worker imports it."""
+    buffer = io.BytesIO()
+    pickler = _ShippingPickler(buffer)
+    with _by_value(module for module in _local_modules() if module.__name__ not in file_runs):
+        pickler.dump(value)
+        pickler.dump(dict(pickler.copied))
+    return Shipment(buffer.getvalue(), pickler.modules)
 
 
 def pickle_hash(value: Any) -> str:
     """The same for the same code and data in every process, which a plain pickle is not."""
-    return hashlib.sha256(_dumped(_SteadyPickler, value)).hexdigest()
-
-
-def _dumped(pickler: type[Any], value: Any) -> bytes:
     buffer = io.BytesIO()
+    with _by_value(_local_modules()):
+        _SteadyPickler(buffer).dump(value)
+    return hashlib.sha256(buffer.getvalue()).hexdigest()
+
+
+@contextlib.contextmanager
+def _by_value(modules: Iterable[ModuleType]) -> Iterator[None]:
     with _REGISTERING:
         registered = cloudpickle.list_registry_pickle_by_value()
-        local = [module for module in _local_modules() if module.__name__ not in registered]
+        local = [module for module in modules if module.__name__ not in registered]
         try:
             for module in local:
                 cloudpickle.register_pickle_by_value(module)
-            pickler(buffer).dump(value)
+            yield
         finally:
             for module in local:
                 cloudpickle.unregister_pickle_by_value(module)
-    return buffer.getvalue()
 
 
 def _local_modules() -> Iterator[ModuleType]:
@@ -70,6 +94,28 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             # Without its random tracking number, loading makes a new class instead of rewriting the original.
             make, (*arguments, _, extra), *rest = reduced
             return make, (*arguments, None, extra), *rest
+        return reduced
+
+
+class _ShippingPickler(_Pickler):
+    """Notes whose code it meets."""
+
+    def __init__(self, buffer: io.BytesIO) -> None:
+        super().__init__(buffer)
+        self.modules: set[str] = set()
+        self.copied: dict[tuple[str, str], Any] = {}
+
+    def reducer_override(self, value: Any) -> Any:
+        reduced = super().reducer_override(value)
+        if inspect.ismodule(value) and not is_installed(value.__name__):
+            self.modules.add(value.__name__)
+        if isinstance(value, FunctionType | type) and not is_installed(
+            module := value.__module__ or "builtins"
+        ):
+            self.modules.add(module)
+            is_named = getattr(sys.modules.get(module), value.__name__, None) is value
+            if is_named and reduced is not NotImplemented:
+                self.copied[module, value.__name__] = value
         return reduced
 
 

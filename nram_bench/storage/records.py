@@ -9,6 +9,8 @@ from nram_bench.evaluation.scores import Scores
 FORMAT = 1
 EXTERNAL = "external"  # The method of whatever was trained elsewhere.
 
+Outcome = Literal["target", "done", "stuck", "budget", "stopped", "failed"]
+
 
 class _Part(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
@@ -27,15 +29,15 @@ class Attempt(_Part):
     """One attempt, or in a run of very many, the sum of several with the best of their errors."""
 
     count: int = 1  # How many attempts it stands for.
-    outcome: Literal["target", "done", "stuck", "budget", "stopped", "failed"] = "budget"
+    outcome: Outcome = "budget"
     updates: int = 0
     examples: int = 0
     candidates: int = 0  # Programs that the method tried.
     counters: dict[str, int | float] = {}  # Whatever else the method counts.
     validations: int = 0
+    offers: int = 0  # Those that replaced the run's offer.
     seconds: float = 0.0
     cpu_seconds: float = 0.0
-    waited_seconds: float = 0.0
     validation: list[float] = []  # The best model's error on each validation set in turn.
     curve: Curve = Field(default_factory=Curve)
 
@@ -81,7 +83,7 @@ class Record(Scores):
     # A path is never absolute: it starts from the folder that the run was started in, or is a bare name.
     task_source: str | None = None
     task_test: str | None = None
-    files: dict[str, str] = {}  # A hash of each data file that a plug-in read.
+    files: dict[str, str] = Field(default_factory=dict)  # A hash of each data file that a plug-in read.
     status: Literal["finished", "failed"]
     ended_by: str | None = None  # The limit that ended it, if one did.
     reason: str | None = None
@@ -96,6 +98,7 @@ class Record(Scores):
     validations: int = 0
     found_validations: int | None = None  # The run's counts when its model came.
     found_seconds: float | None = None  # Of CPU.
+    found_offers: int | None = None  # None unless its model came as an offer.
     compile_seconds: float = 0.0
     test_seconds: float = 0.0
     model: str | None = None  # A path relative to the record.
@@ -104,22 +107,64 @@ class Record(Scores):
     provenance: Provenance
 
 
-class Progress(BaseModel):
-    """A run so far. Between attempts it is all that is needed to carry on, and its JSON is a checkpoint."""
+class Found(BaseModel):
+    """A candidate in one of its three forms, and the run's counts when it came."""
 
     model_config = ConfigDict(allow_inf_nan=False, ser_json_bytes="base64", val_json_bytes="base64")
 
+    model: bytes | None = None  # A model file.
+    text: str | None = None
+    predictor: bytes | None = Field(default=None, exclude=True)  # A pickle, which is never stored.
+    seconds: float | None = None
+    validations: int | None = None
+    offers: int | None = None
+
+
+class Progress(BaseModel):
+    """A run so far. Between attempts it is all that is needed to carry on, and its JSON is a checkpoint."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
     attempts: list[Attempt] = Field(default_factory=list)
-    model: bytes | None = None  # The best candidate on validation, as a model file,
-    predictor: bytes | None = Field(default=None, exclude=True)  # or as a pickle, which is never stored.
-    found_validations: int | None = None
-    found_seconds: float | None = None
+    best: Found | None = None  # On validation.
+    offer: Found | None = None  # Yet to be validated.
+    offer_cost: float = 0.0
     path: str | None = None
-    learnt: bool = False  # Only scoring is left.
+    saw_description: bool = False
+    files: dict[str, str] = {}
+    waited_seconds: float = 0.0
+    compile_seconds: float = 0.0
+    learnt: bool = False  # No attempt is left to make.
+    ended_by: str | None = None
+    scores: Scores | None = None  # From the start of the final test, those that are settled.
+    test_seconds: float = 0.0
+    failure: str | None = None
+
+    @classmethod
+    def of_record(cls, record: Record, model: bytes) -> "Progress":
+        """Return a finished run as it stood before its final test."""
+        best = Found(
+            model=model,
+            seconds=record.found_seconds,
+            validations=record.found_validations,
+            offers=record.found_offers,
+        )
+        kept = record.model_dump(include={"saw_description", "files", "waited_seconds", "ended_by"})
+        return cls(attempts=record.history, best=best, path=record.provenance.path, learnt=True, **kept)
 
     @property
     def stopped(self) -> bool:
         return bool(self.attempts) and self.attempts[-1].outcome == "stopped"
+
+    @property
+    def has_passed(self) -> bool:
+        return any(attempt.validation and not any(attempt.validation) for attempt in self.attempts)
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether it may be a checkpoint, which holds no code and belongs to the complete run."""
+        has_predictor = any(found and found.predictor for found in (self.best, self.offer))
+        return not has_predictor and not self.stopped
 
     def total(self, counter: str) -> Any:
         return sum(getattr(attempt, counter) for attempt in self.attempts)

@@ -17,12 +17,18 @@ from nram_bench.storage.records import Progress, Record
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._work = folder, folder / ".unfinished"
+        self._folder = folder
+        self._work = folder / ".unfinished"
         self._locks: dict[str, BaseFileLock] = {}
         self._damaged: set[Path] = set()
-        self._paths: dict[str | None, list[Path]] = defaultdict(list)
-        for path in json_files(folder) if folder.exists() else ():
-            self._paths[key_in_name(path)].append(path)
+        self._paths: dict[str, list[Path]] = defaultdict(list)  # By the run's key,
+        self._series: dict[str, list[Path]] = defaultdict(list)  # and by that key without its seed.
+        if not folder.exists():
+            return
+        for path in json_files(folder):
+            if key := key_in_name(path):
+                self._paths[key].append(path)
+                self._series[key.partition("-")[0]].append(path)
 
     def path_for(self, task: str, recipe: str, backend: str, key: str) -> Path:
         return self._folder / _safe(task) / f"{_safe(recipe)}-{_safe(backend)}-{key}.json"
@@ -41,6 +47,11 @@ class Store:
                 stored.append(found)
         return max(stored, key=_fullness, default=None)
 
+    def list_series(self, series_key: str) -> list[Record]:
+        """List the records of a series' seeds that were in the folder when it was opened."""
+        found = (read_record(path) for path in self._series.get(series_key, ()))
+        return [each.record for each in found if isinstance(each, StoredRecord)]
+
     def claim(self, key: str) -> bool:
         """False while another sweep has the run. The system drops the claims of a process that dies."""
         self._work.mkdir(parents=True, exist_ok=True)
@@ -55,12 +66,13 @@ class Store:
     def checkpoint(self, key: str) -> Progress:
         path = self._work / f"{key}.checkpoint"
         try:
-            return Progress.model_validate_json(path.read_bytes()).model_copy(update={"predictor": None})
+            progress = Progress.model_validate_json(path.read_bytes())
         except FileNotFoundError:
             return Progress()
         except ValueError:
             warn(f"{path} is damaged, so that run starts over.")
             return Progress()
+        return progress if progress.can_resume else Progress()  # A pickle in a file is never loaded.
 
     def save_checkpoint(self, key: str, progress: Progress) -> None:
         write_atomically(self._work / f"{key}.checkpoint", progress.model_dump_json().encode())

@@ -10,7 +10,7 @@ from nram_bench.runner.api import run
 from nram_bench.storage.record_files import json_files, read_record
 
 HERE = Path(__file__).parent
-TIMINGS = ("seconds", "cpu_seconds", "compile_seconds", "test_seconds", "found_seconds")
+TIMINGS = ("seconds", "cpu_seconds", "compile_seconds", "test_seconds", "found_seconds", "waited_seconds")
 # The children of a shell's background job would otherwise ignore it.
 HEED_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
 

@@ -7,7 +7,7 @@ import pytest
 
 import nram_bench
 from nram_bench import InputError, Method
-from nram_bench.runner import attempts, sweep
+from nram_bench.runner import sweep
 from nram_bench.storage.store import Store
 
 
@@ -57,7 +57,7 @@ def test_any_method_is_watched_and_a_predictor_comes_as_a_copy(sweeps):
 
 def test_a_callbacks_time_is_not_the_runs(sweeps, monkeypatch):
     hours = []
-    monkeypatch.setattr(attempts, "cpu_time", lambda: time.process_time() + 3600 * len(hours))
+    monkeypatch.setattr(time, "process_time", lambda: 3600 * len(hours))
     ((record, _),) = sweeps.run(callback=hours.append, seconds=3000)
     assert len(hours) == record.validations == 3
     assert record.cpu_seconds < 3000

@@ -138,7 +138,7 @@ def test_a_killed_worker_costs_no_run(sweeps, every_attempt, uninterrupted):
 
     def kill_worker():
         killed.extend(child for child in psutil.Process().children() if child not in before)
-        killed[0].kill()
+        killed[0].children()[0].kill()  # The sweep's own child is the worker's keeper.
 
     every_attempt.append(kill_worker)
     assert sweeps.outcomes(sweeps.run(seeds="0-3", jobs=1)) == uninterrupted[:4]

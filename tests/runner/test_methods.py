@@ -10,7 +10,6 @@ import pytest
 
 import nram_bench
 from nram_bench import InputError, Method, Task
-from nram_bench.runner import jobs
 
 
 def program(text):
@@ -115,31 +114,21 @@ def test_seconds_end_the_built_in_methods(method):
     assert record.cpu_seconds >= 0.05
 
 
-@pytest.mark.parametrize("method", ["Deaf", "Asleep"])
-def test_a_method_that_never_reads_the_clock_is_killed_and_keeps_its_best(learn, method):
-    ((record, model),) = learn(method, seconds=0.5, jobs=1)
-    assert (record.status, record.solved, record.solved_error) == ("finished", False, 1)
-    assert record.cpu_seconds == pytest.approx(0.5 + jobs.GRACE_SECONDS)
-    assert model is not None
-
-
 def test_compiling_is_outside_the_clock(learn, monkeypatch):
     now = [0.0]
     monkeypatch.setattr("time.process_time", lambda: now[0])
-    monkeypatch.setattr("os.times", lambda: [0] * 5)
 
     def compile_slowly(*_, **__):
-        now[0] += 100
+        now[0] += 10
 
     monkeypatch.setattr(type(nram_bench.get_backend()), "prepare", compile_slowly)
     ((record, _),) = learn(method_of(lambda *_: iter([adder(1)]), prepare=compile_slowly), seconds=1)
-    assert (record.solved, record.cpu_seconds, now[0]) == (True, 0, 200)
+    assert (record.solved, record.cpu_seconds, now[0]) == (True, 0, 20)
 
 
 def test_a_resumed_run_has_only_the_seconds_that_are_left(sweeps, learn, monkeypatch):
     now = [0.0]
     monkeypatch.setattr("time.process_time", lambda: now[0])
-    monkeypatch.setattr("os.times", lambda: [0] * 5)
     monkeypatch.setattr("nram_bench.runner.sweep.CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr("nram_bench.runner.plan.code_key", lambda _: "unchanged")
 
@@ -176,7 +165,7 @@ def test_a_right_predictor_solves_the_task(learn):
         (lambda *_: 1 / 0, "ZeroDivisionError"),
         (lambda *_: exit(3), "SystemExit"),
         (lambda *_: adder(1), "must yield its candidates"),
-        (lambda *_: iter([3]), "yielded 3, which is no Model"),
+        (lambda *_: iter([3]), "gave 3, which is no Model"),
         (lambda *_: iter([lambda start: start[:, :1]]), "A predictor must return ("),
         (lambda *_: iter([lambda start: start / 1]), "of float64"),
         (lambda *_: iter([lambda start: start * 0 - 1]), "values from 0 to"),

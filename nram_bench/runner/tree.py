@@ -1,0 +1,264 @@
+"""A process with all that it starts: what they have used, and how to end them."""
+
+import contextlib
+import ctypes
+import multiprocessing
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+_LEAST_SCAN_INTERVAL = 0.1
+_SCAN_PATIENCE = 50  # Finding descendants reads the whole process table. This keeps that to 2% of a core.
+_SET_SUBREAPER = 36  # From prctl(2).
+_GET_SUBREAPER = 37
+_MOST_KILLING_ROUNDS = 20
+# These serve a whole Python process, which would not notice that they had been killed.
+_FORK_SERVER = "multiprocessing.forkserver"
+_RESOURCE_TRACKER = "resource_tracker"
+
+# The idle pool workers that earlier runs left in this process. A later run may well use them.
+_inherited: set[psutil.Process] = set()
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Seconds of CPU, of the wall clock, and spent ready to run while the processors had other work."""
+
+    cpu: float = 0.0
+    wall: float = 0.0
+    queued: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.cpu + other.cpu, self.wall + other.wall, self.queued + other.queued)
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(self.cpu - other.cpu, self.wall - other.wall, self.queued - other.queued)
+
+    @property
+    def waited(self) -> float:
+        """The time with nothing to compute, as in a wait for a server. A loaded computer adds none."""
+        return max(0.0, self.wall - self.cpu - self.queued)
+
+
+class ProcessTree:
+    """Another process and its descendants, living or ended."""
+
+    def __init__(self, pid: int) -> None:
+        self._root = psutil.Process(pid)
+        self._members: dict[psutil.Process, Usage] = {}  # As each was last seen, parents first.
+        self._strangers: set[psutil.Process] = set()  # Descendants that are not the run's.
+        self._vanished = Usage()
+        self._first_reaped: float | None = None
+        self._next_scan = 0.0
+        self._lock = threading.RLock()
+        self.descendants_cpu = 0.0  # As of the last reading.
+
+    def read(self, *, scan: bool = False) -> Usage:
+        """Measure the tree, from an arbitrary zero. With `scan`, look for new descendants at once."""
+        with self._lock:
+            if scan or time.monotonic() >= self._next_scan:
+                self._scan()
+            # Parents are read before their children, so a child that is reaped meanwhile never counts twice.
+            own, reaped = self._read_root()
+            for member in list(self._members):
+                try:
+                    self._members[member], its_reaped = _read_process(member)
+                    reaped += its_reaped
+                except psutil.Error:
+                    self._vanished += self._members.pop(member)
+            if self._first_reaped is None:
+                self._first_reaped = reaped
+            # The system credits a child's time to the parent that reaps it. Else we go by what we saw.
+            ended = max(reaped - self._first_reaped, self._vanished.cpu)
+            living = sum(self._members.values(), Usage())
+            self.descendants_cpu = max(self.descendants_cpu, living.cpu + ended)
+            queued = own.queued + living.queued + self._vanished.queued
+            return Usage(own.cpu + self.descendants_cpu, time.monotonic(), queued)
+
+    def _read_root(self) -> tuple[Usage, float]:
+        return _read_process(self._root)
+
+    def _list_descendants(self) -> list[psutil.Process]:
+        return self._root.children(recursive=True)
+
+    def _scan(self) -> None:
+        started = time.thread_time()
+        foreign = {stranger.pid for stranger in self._strangers}
+        for process in self._list_descendants():
+            if process in self._members or process in self._strangers:
+                continue
+            with contextlib.suppress(psutil.Error):
+                if process.ppid() in foreign:
+                    self._strangers.add(process)
+                    foreign.add(process.pid)
+                else:
+                    self._members[process] = Usage()
+        interval = _SCAN_PATIENCE * (time.thread_time() - started)
+        self._next_scan = time.monotonic() + max(_LEAST_SCAN_INTERVAL, interval)
+
+
+class OwnTree(ProcessTree):
+    """This process and what it starts from now on. With `owns_all`, what it started before counts too."""
+
+    def __init__(self, *, owns_all: bool = False) -> None:
+        super().__init__(os.getpid())
+        self._schedule = Path(f"/proc/self/task/{threading.get_native_id()}/schedstat")
+        self._earlier = set(self._list_descendants())
+        if not owns_all:
+            # A fork server is shared. It reaps the run's processes, so their time shows in it.
+            self._strangers = {
+                each for each in self._earlier - _inherited if not _is_helper(each, _FORK_SERVER)
+            }
+
+    def estimate_cpu(self) -> float:
+        """Return `read().cpu` with the descendants as they were last read, which is much quicker."""
+        return time.process_time() + self.descendants_cpu
+
+    @contextlib.contextmanager
+    def disowning(self) -> Iterator[None]:
+        """Leave out the processes that are started in this block, such as a logger's or a compiler's."""
+        with self._lock:
+            self._scan()
+            before = set(self._members)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._scan()
+                for process in self._members.keys() - before:
+                    if not _is_helper(process, _FORK_SERVER):
+                        del self._members[process]
+                        self._strangers.add(process)
+
+    def kill_busy(self) -> None:
+        """End the run's processes that are computing."""
+        self._kill(_is_busy)
+
+    def kill_all(self, *, spare_idle_pools: bool = False) -> None:
+        """End the processes that the run started or keeps busy."""
+        # An idle worker holds its pool's lock, so killing it would hang the pool's owner.
+        spared = _list_managed() if spare_idle_pools else set()
+
+        def is_doomed(process: psutil.Process) -> bool:
+            return _is_busy(process) or (process not in self._earlier and process.pid not in spared)
+
+        self._kill(is_doomed)
+        _inherited.update(process for process in self._members if process.pid in spared)
+
+    def reap(self) -> None:
+        """Collect the orphans that came to this process and have ended."""
+        managed = _list_managed()
+        for process in list(self._members):
+            if _status(process) == psutil.STATUS_ZOMBIE and process.pid not in managed:
+                with contextlib.suppress(OSError):
+                    os.waitpid(process.pid, os.WNOHANG)
+
+    def _kill(self, is_doomed: Callable[[psutil.Process], bool]) -> None:
+        for _ in range(_MOST_KILLING_ROUNDS):
+            with self._lock:
+                self.read(scan=True)
+                living = [process for process in self._members if not _has_ended(process)]
+            ours = [each for each in living if not _is_helper(each, _FORK_SERVER, _RESOURCE_TRACKER)]
+            doomed = list(filter(is_doomed, ours))
+            if not doomed:
+                return
+            _kill_processes(doomed)
+
+    def _read_root(self) -> tuple[Usage, float]:
+        times = os.times()
+        own = Usage(cpu=time.process_time(), queued=_read_queued(self._schedule))
+        return own, times.children_user + times.children_system
+
+    def _list_descendants(self) -> list[psutil.Process]:
+        if hasattr(os, "waitid"):
+            try:
+                os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            except ChildProcessError:  # There are none, which spares us the process table.
+                return []
+        return super()._list_descendants()
+
+
+@contextlib.contextmanager
+def adopting_orphans() -> Iterator[None]:
+    """On Linux, keep descendants in this process's tree when their parents end, as a daemon's does."""
+    if not psutil.LINUX:
+        yield
+        return
+    prctl = ctypes.CDLL(None).prctl
+    before = ctypes.c_int()
+    prctl(_GET_SUBREAPER, ctypes.byref(before))
+    prctl(_SET_SUBREAPER, ctypes.c_ulong(1))
+    try:
+        yield
+    finally:
+        prctl(_SET_SUBREAPER, ctypes.c_ulong(before.value))
+
+
+def kill_descendants(pid: int) -> None:
+    """End all of a process's descendants, and those that they start meanwhile."""
+    with contextlib.suppress(psutil.Error):
+        root = psutil.Process(pid)
+        for _ in range(_MOST_KILLING_ROUNDS):
+            living = [each for each in root.children(recursive=True) if not _has_ended(each)]
+            if not living:
+                break
+            _kill_processes(living)
+
+
+def _kill_processes(processes: list[psutil.Process]) -> None:
+    """Kill them and give them a moment to end. They are left for their parents to reap."""
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+    deadline = time.monotonic() + 1
+    while not all(map(_has_ended, processes)) and time.monotonic() < deadline:
+        time.sleep(0.002)
+
+
+def _read_process(process: psutil.Process) -> tuple[Usage, float]:
+    """Return what a process has used itself, and the CPU time of the children that it has reaped."""
+    times = process.cpu_times()
+    queued = _read_queued(Path(f"/proc/{process.pid}/schedstat"))
+    return Usage(cpu=times.user + times.system, queued=queued), times.children_user + times.children_system
+
+
+def _read_queued(schedule: Path) -> float:
+    """Read a thread's seconds in the run queue, which only Linux tells."""
+    try:
+        return int(schedule.read_bytes().split()[1]) / 1e9
+    except (OSError, IndexError):
+        return 0.0
+
+
+def _status(process: psutil.Process) -> str:
+    try:
+        return process.status()
+    except psutil.Error:
+        return psutil.STATUS_ZOMBIE
+
+
+def _is_busy(process: psutil.Process) -> bool:
+    return _status(process) == psutil.STATUS_RUNNING
+
+
+def _list_managed() -> set[int | None]:
+    """List the children that `multiprocessing` expects to reap itself."""
+    return {child.pid for child in multiprocessing.active_children()}
+
+
+def _has_ended(process: psutil.Process) -> bool:
+    return _status(process) == psutil.STATUS_ZOMBIE
+
+
+def _is_helper(process: psutil.Process, *names: str) -> bool:
+    """Whether Python started it under one of these names. A fork server's children share its command."""
+    try:
+        command = process.cmdline()
+        return any(name in " ".join(command) for name in names) and process.parent().cmdline() != command
+    except (psutil.Error, AttributeError):
+        return False
