@@ -96,6 +96,8 @@ class Learner:
         """Learn until the run is over, within `keeping_time`."""
         if not self.progress.learnt:
             self._prepare()
+        elif self.progress.offer is None:
+            return
         with self.clock.running(Stage.LEARNING):
             try:
                 while not self.progress.learnt:

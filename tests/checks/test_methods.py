@@ -62,9 +62,9 @@ class Returns(Guess):
         return program(0)
 
 
-class YieldsText(Guess):
+class YieldsNumber(Guess):
     def attempt(self, problem, rng):
-        yield "halt"
+        yield 3
 
 
 class PredictsFloats(Guess):
@@ -97,7 +97,7 @@ def test_a_sound_method_passes(method):
         (PredictsWithAnotherGenerator, "One seed gave two courses"),
         (RemembersEarlierAttempts, "One seed gave two courses"),
         (Returns, "must yield its candidates"),
-        (YieldsText, "no Model and no function"),
+        (YieldsNumber, "no Model, no function"),
         (PredictsFloats, "integers"),
         (PeeksAtLargeSizes, "may not see 50"),
         (CannotPrepare, "KeyError: 'kernel'"),

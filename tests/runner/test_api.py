@@ -231,7 +231,7 @@ def test_an_object_that_cannot_travel_is_refused_before_any_run(sweeps):
         ({"task": []}, "at least one task"),
         ({"backend": ["numba", "numpy"]}, "'numpy' is forward only"),
         ({"backend": 3}, "3 is not a backend"),
-        ({"overrides": "machine.steps=0,0"}, "Task 'access', recipe 'default': machine.steps"),
+        ({"overrides": "machine.steps=0,0"}, "Task 'access', recipe 'gradient': machine.steps"),
         ({"method": "serch"}, "Did you mean 'search'"),
         ({"method": "search", "overrides": "learning_rate=1"}, "Unknown setting 'learning_rate'"),
         ({"seconds": -1}, "budget.seconds cannot be -1"),
