@@ -133,10 +133,7 @@ def _locate(key: str, name: str, folder: Path) -> str | Path:
     """Put a name that is a file's in `folder`."""
     if key == "recipes" and is_file_name(name):
         return folder / Path(name).expanduser()
-    name = relative_to(folder, name)
-    if key == "tasks" and is_source(name):
-        return str(folder / Path(name).expanduser())
-    return name
+    return relative_to(folder, name)
 
 
 def _load_with_tests(sources: Sequence[str], tests: Sequence[Path]) -> list[Any]:

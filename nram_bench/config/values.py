@@ -93,7 +93,9 @@ def _split_items(key: str, value: Any) -> Iterable[Any]:
     text = unwrapped(value)
     if re.search(r"\d,0\d", text):
         raise InputError(f"{key} cannot be {shown(value)}. Write numbers without thousands separators.")
-    return [parse_literal(item) for item in re.findall(r"[^,;\s]+", text)]
+    items = [parse_literal(item) for item in re.findall(r"[^,;\s]+", text)]
+    require_modest(key, items)
+    return items
 
 
 def _coerce_single(key: str, value: Any, kind: Any) -> Any:

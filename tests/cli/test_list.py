@@ -15,7 +15,7 @@ def test_every_kind_is_listed_and_a_missing_backend_names_its_extra(cli):
     assert (status, list(sections)) == (0, ["task", "method", "backend", "gate", "controller", "optimizer"])
     assert re.search(r"numpy +float64 +eager +activation_clip, gradient", sections["backend"])
     assert re.search(r"pip install 'nram-bench\[(theano|pytensor)\]'", sections["backend"])
-    assert re.search(r"write +2", sections["gate"])
+    assert all(re.search(gate, sections["gate"]) for gate in ("write +2", "mul +2", "slt +2", "const_N +0"))
 
 
 def test_a_suite_stands_for_its_tasks(cli):
@@ -24,7 +24,8 @@ def test_a_suite_stands_for_its_tasks(cli):
 
     paper, textbook = listed("paper"), listed("Textbook")
     assert (len(paper), len(textbook), "merge" in paper, "sort" in textbook) == (10, 16, True, True)
-    assert listed("all") == paper | textbook
+    assert "editdistance" in listed("classics")
+    assert listed("all") == paper | textbook | listed("classics")
     assert listed("paper,sort") == paper | {"sort"}
     assert cli("list", "--task", "papr")[0] == 2
 

@@ -2,61 +2,95 @@ import re
 
 import pytest
 
-from nram_bench import InputError, Recipe, get_task
-from nram_bench.config.configuration import settings_key
-from nram_bench.config.recipes import Layer, configure
+import nram_bench
+from nram_bench import InputError, get_task
+from nram_bench.config.recipes import resolve_recipe, write_recipe
 from nram_bench.registry import Registry
+from nram_gradient import GradientDescent
 
 
 def found(recipe, task="access", overrides=(), method=None):
-    return configure(
-        get_task(task) if isinstance(task, str) else task, Registry(), recipe, [Layer(overrides)], method
-    )
+    task = get_task(task) if isinstance(task, str) else task
+    return resolve_recipe(task, Registry(), recipe, [overrides], method)
+
+
+def unnamed(recipe):
+    return {section: table for section, table in recipe.tables.items() if section != "name"}
 
 
 def test_a_task_has_its_own_recipes_and_the_methods():
     assert found("Tutorial", "registers").name == "tutorial"
     assert found("default", "registers").settings.machine.registers == 3
-    assert [found(name).method.name for name in ("general", "paper", "search")] == ["gradient"] * 2 + [
-        "search"
-    ]
+    assert [found(name).method.name for name in ("paper", "search")] == ["gradient", "search"]
     with pytest.raises(InputError, match=r"Did you mean 'tutorial'\? Known: default"):
         found("tutorail", "registers")
 
 
-def test_a_task_without_a_default_gets_the_general_recipe():
-    task = get_task("access")
+@pytest.mark.parametrize("method", [None, "gradient"])
+def test_a_task_without_a_default_gets_the_gradient_recipe(method):
+    task = get_task("copy")
     task.recipes = dict
-    assert found("default", task).values == found("general").values == found(Recipe()).values
+    assert found("default", task, method=method).tables == found("gradient").tables
+
+
+def test_a_typed_task_is_searched_unless_a_method_is_named():
+    def double(n: int) -> int:
+        return 2 * n
+
+    task = nram_bench.load_task(double)
+    assert found("default", task).tables == found("search").tables
+    assert found("default", task, method="gradient").tables == found("gradient").tables
 
 
 def test_a_method_starts_from_the_default_that_suits_it():
-    assert found("default", "copy", method="gradient").values == found("default", "copy").values
-    assert found("default", "copy", method="search").values == found("search", "copy").values
-    cooler = found({"method": "search", "temperature": 0.001})
-    assert cooler.values == found("search").values | {"search.temperature": 0.001}
+    assert found("default", "copy", method="gradient").tables == found("default", "copy").tables
+    assert found("default", "copy").tables != found("gradient", "copy").tables
+    assert found("default", "copy", method="search").tables == found("search", "copy").tables
+    assert unnamed(found({"method": "search", "examples": 7})) == unnamed(
+        found("search", overrides="examples=7")
+    )
 
 
-def test_another_methods_recipe_is_refused():
-    with pytest.raises(InputError, match="as a recipe for method 'gradient': Unknown section 'search'"):
+def test_a_users_recipe_changes_the_gradient_recipe_as_an_override_would():
+    assert unnamed(found({"weight_decay": 0.2})) == unnamed(found("gradient", overrides="weight_decay=0.2"))
+
+
+def test_a_recipe_may_extend_another_or_none(tmp_path):
+    (tmp_path / "base.toml").write_text("extends = 'paper'\nbatch = 5\nregisters = 3")
+    (tmp_path / "top.toml").write_text("Extends = 'base.toml'\nregisters = 4")
+    top = found(tmp_path / "top.toml")
+    assert (top.name, unnamed(top)) == ("top", unnamed(found("paper", overrides=["batch=5", "registers=4"])))
+    assert found({"extends": "none"}).settings == GradientDescent.Settings()
+    assert found({"extends": "search"}).method.name == "search"
+    assert unnamed(found({"extends": "default"}, "copy")) == unnamed(found("default", "copy"))
+    (tmp_path / "base.toml").write_text("extends = 'top.toml'")
+    with pytest.raises(InputError, match="in a circle"):
+        found(tmp_path / "top.toml")
+
+
+@pytest.mark.parametrize("controller", ["rnn", "lstm"])
+def test_another_controller_does_not_inherit_the_lack_of_hidden_layers(controller):
+    assert found("gradient").settings.machine.hidden == ()
+    assert found({"controller": controller}).settings.machine.hidden == (16,)
+    assert found({"hidden": 5}, overrides={"controller": controller}).settings.machine.hidden == (5,)
+
+
+def test_what_went_names_its_replacement():
+    with pytest.raises(InputError, match='Use "gradient"'):
+        found("General")
+    with pytest.raises(InputError, match='method = "search"'):
+        found({"search": {"candidates": 1_000}})
+    with pytest.raises(InputError, match="--method search"):
         found("search", method="gradient")
-
-
-def test_a_released_recipe_keeps_its_key():
-    recipe = found("default", "copy")
-    assert settings_key(recipe.method, recipe.values) == "e25c4ac78c6e"
-
-
-def test_a_setting_of_the_other_method_is_left_out_with_a_warning():
-    with pytest.warns(UserWarning, match="search.temperature is left out, since gradient has no such"):
-        assert found({"temperature": 0.1}).values == found("general").values
+    with pytest.raises(ImportError, match="Give a dictionary"):
+        from nram_bench import Recipe  # noqa: F401
 
 
 def test_seconds_lift_a_built_in_recipes_caps_but_not_the_users(tmp_path):
     (tmp_path / "mine.toml").write_text("[budget]\nattempts = 4")
-    assert found("general", overrides="seconds=3").caps == {"cpu_seconds": 3}
+    assert found("gradient", overrides="seconds=3").caps == {"cpu_seconds": 3}
     assert found("search", overrides="seconds=3").caps == {"cpu_seconds": 3}
-    assert found("general", overrides=["seconds=3", "updates=7"]).caps == {"cpu_seconds": 3, "updates": 7}
+    assert found("gradient", overrides=["seconds=3", "updates=7"]).caps == {"cpu_seconds": 3, "updates": 7}
     assert found(tmp_path / "mine.toml", overrides="seconds=3").caps == {"cpu_seconds": 3, "attempts": 4}
 
 
@@ -65,7 +99,7 @@ def test_a_file_is_named_by_its_stem_unless_it_names_itself(tmp_path):
     path.write_bytes(b"\xef\xbb\xbf[Machine]\r\nHidden = 64\r\ncontroller = 'RNN'\r\n")
     recipe = found(str(path))
     assert recipe.name == "wide"
-    assert recipe.values == found("general").values | {"machine.hidden": (64,), "machine.controller": "rnn"}
+    assert unnamed(recipe) == unnamed(found("gradient", overrides=["hidden=64", "controller=rnn"]))
     path.write_text("Name = 'Wider'")
     assert found(path).name == "Wider"
 
@@ -73,16 +107,16 @@ def test_a_file_is_named_by_its_stem_unless_it_names_itself(tmp_path):
 def test_a_recipe_survives_toml(tmp_path):
     overrides = [
         'name=a "b"',
-        "gates=EQ-ZERO,read",
+        "gates=EQ-ZERO,read,const_-7,MUL",
         "machine.steps=1,2",
         "options.betas=[0.5, 0.6]",
         "l2=1e-9",
     ]
-    for recipe in (found(Recipe()), found("default", method="search"), found("paper", overrides=overrides)):
-        (tmp_path / "recipe.toml").write_text(recipe.to_toml())
+    for recipe in (found("gradient"), found("default", method="search"), found("paper", overrides=overrides)):
+        (tmp_path / "recipe.toml").write_text(write_recipe(recipe))
         again = found(tmp_path / "recipe.toml")
-        assert (again.name, again.method, again.values) == (recipe.name, recipe.method, recipe.values)
-    assert recipe.settings.machine.gates == ("eq_zero", "read")
+        assert (again.method, again.tables) == (recipe.method, recipe.tables)
+    assert recipe.settings.machine.gates == ("eq_zero", "read", "const_-7", "mul")
 
 
 @pytest.mark.parametrize(
@@ -98,6 +132,8 @@ def test_a_recipe_survives_toml(tmp_path):
             b"[machine]\nregistres = 3",
             ": Unknown setting 'machine.registres'. Did you mean 'machine.registers'?",
         ),
+        (b"a" + b'."a" . b' * 100_000 + b" = 1", " is not valid TOML: a key has over 32 parts"),
+        (b"name = 0x" + b"f" * 5000, ": The file has a number of over 256 bits"),
         (b"[loss]\nl2 = nan", ": loss.l2 must be a finite number"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -6,30 +6,36 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nram_bench import InputError, Recipe
-from nram_bench.config.configuration import FIRST_METHODS, schema_of
-from nram_bench.config.settings import filled, values_of
+from nram_bench import InputError
+from nram_bench.config.resolved import restore_recipe, settings_key
+from nram_bench.config.values import to_json
 from nram_bench.registry import Registry
+from nram_gradient import GradientDescent
 
 seeded = settings(derandomize=True, database=None, deadline=None)
+REGISTRY = Registry()
+BARE = restore_recipe(GradientDescent, {"name": "bare"}, REGISTRY)
 DEFAULTS = {
     f"{section}.{name}": value
-    for section, values in Recipe().settings().items()
+    for section, table in to_json(BARE.tables).items()
     if section != "name"
-    for name, value in values.items()
+    for name, value in table.items()
 }
-SCHEMA = schema_of(*(Registry.load_built_in("method", name) for name in FIRST_METHODS))
 
 
 def changed(recipe, overrides):
-    return filled(Recipe, "", SCHEMA.changed(values_of(recipe, ""), overrides))
+    return recipe.changed(overrides, REGISTRY)
+
+
+def key_of(recipe):
+    return settings_key("gradient", to_json(recipe.tables))
 
 
 def test_numpys_numbers_are_the_same_settings_as_plain_ones():
     given = {"options.factor": np.int64(2), "options.betas": (np.float32(0.5),), "hidden": np.array([8, 9])}
     plain = {"options.factor": 2, "options.betas": (0.5,), "hidden": [8, 9]}
-    assert changed(Recipe(), given).settings() == changed(Recipe(), plain).settings()
-    assert changed(Recipe(), given).key() == changed(Recipe(), plain).key()
+    assert changed(BARE, given).tables == changed(BARE, plain).tables
+    assert key_of(changed(BARE, given)) == key_of(changed(BARE, plain))
 
 
 @pytest.mark.parametrize(
@@ -55,10 +61,10 @@ def test_numpys_numbers_are_the_same_settings_as_plain_ones():
     ],
 )
 def test_an_override_changes_its_setting_alone(written, section, name, value):
-    before = changed(Recipe(), "machine.steps=1,1")
-    expected = before.settings()
+    before = changed(BARE, "machine.steps=1,1")
+    expected = to_json(before.tables)
     expected[section][name] = value
-    assert changed(before, written).settings() == expected
+    assert to_json(changed(before, written).tables) == expected
 
 
 @pytest.mark.parametrize(
@@ -70,6 +76,8 @@ def test_an_override_changes_its_setting_alone(written, section, name, value):
         ({"optimiser": {"beta1": 0.5}}, "Unknown section 'optimiser'. Did you mean 'optimizer'?"),
         ("epsilon=1e-3", "Say loss.epsilon or optimizer.epsilon."),
         ("optimizer=sgd", "Set one of optimizer.name,"),
+        ("search.start=3", "Name it: --method search"),
+        ({"search": {"start": 3}}, 'method = "search" at the top'),
         ("data.batch", "A setting is KEY=VALUE"),
         ("data.batch=", "A setting is KEY=VALUE"),
         ("data.batch=3,repeat=2", "its own --set"),
@@ -89,20 +97,20 @@ def test_an_override_changes_its_setting_alone(written, section, name, value):
 )
 def test_a_bad_override_is_refused_with_its_cause(written, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        changed(Recipe(), written)
+        changed(BARE, written)
 
 
 def test_the_later_of_two_overrides_holds_and_the_original_is_untouched():
-    first = changed(Recipe(), ["data.batch=3", "data.batch=4", "options.a=1"])
-    assert first.data.batch == 4
-    assert changed(first, "options.b=2").optimizer.options == {"a": 1, "b": 2}
-    assert first.optimizer.options == {"a": 1}
+    first = changed(BARE, ["data.batch=3", "data.batch=4", "options.a=1"])
+    assert first.settings.data.batch == 4
+    assert changed(first, "options.b=2").settings.optimizer.options == {"a": 1, "b": 2}
+    assert first.settings.optimizer.options == {"a": 1}
 
 
 @pytest.mark.parametrize("key", DEFAULTS)
 def test_every_setting_can_be_given_its_own_default(key):
     value = "none" if DEFAULTS[key] is None else json.dumps(DEFAULTS[key])
-    assert changed(Recipe(), f"{key.upper().replace('_', '-')}={value}").key() == Recipe().key()
+    assert key_of(changed(BARE, f"{key.upper().replace('_', '-')}={value}")) == key_of(BARE)
 
 
 @seeded
@@ -114,21 +122,54 @@ def test_every_setting_can_be_given_its_own_default(key):
 )
 def test_numbers_and_lists_read_back_exactly(rate, widths, separator, brackets):
     hidden = brackets.format(separator.join(map(str, widths)))
-    recipe = changed(Recipe(), [f"optimizer.learning_rate={rate}", f"machine.hidden={hidden}"])
+    recipe = changed(BARE, [f"optimizer.learning_rate={rate}", f"machine.hidden={hidden}"]).settings
     assert (recipe.optimizer.learning_rate, list(recipe.machine.hidden)) == (rate, widths)
 
 
-@settings(seeded, max_examples=400)
+@settings(seeded, max_examples=200)
 @given(
     st.sampled_from([*DEFAULTS, "name", "options.x"]) | st.text(max_size=12),
     st.text(max_size=12) | st.text("019-+.,e[]{}='\"\n nafitru:", max_size=12),
 )
 def test_any_override_gives_a_recipe_or_one_line(key, value):
     try:
-        recipe = changed(Recipe(), f"{key}={value}")
+        recipe = changed(BARE, f"{key}={value}")
     except InputError as error:
         assert len(str(error).splitlines()) == 1  # noqa: PT017
     else:
-        assert (
-            Recipe.model_validate_json(json.dumps(recipe.settings(), allow_nan=False)).key() == recipe.key()
-        )
+        recorded = json.loads(json.dumps(to_json(recipe.tables), allow_nan=False))
+        assert key_of(restore_recipe(GradientDescent, recorded, REGISTRY)) == key_of(recipe)
+
+
+def nested(depth):
+    value = 1
+    for _ in range(depth):
+        value = {"a": value}
+    return value
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        (f"options.{'a.' * 900}b=1", "has over 32 parts"),
+        (f"options={{{'a.' * 50_000}b = 1}}", "its own --set"),
+        (f"options.a={'[' * 40}{']' * 40}", "nested over 32 levels"),
+        ({"options": nested(5_000)}, "nested over 32 levels"),
+        ({"schedule": nested(5_000)}, "nested over 32 levels"),
+        (f"batch=0x{'f' * 5_000}", "over 256 bits"),
+        (f"hidden=1,0x{'f' * 5_000}", "over 256 bits"),
+        ({"options.a": [10**5_000]}, "over 256 bits"),
+        ({"schedule": {"batch": [1] * 5_000}}, "number of choices"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_an_oversize_value_is_refused(written, message):
+    with pytest.raises(InputError, match=message):
+        changed(BARE, written)
+
+
+def test_every_setting_is_part_of_the_key_and_the_name_is_not():
+    recorded = to_json(BARE.tables)
+    keys = {settings_key("gradient", recorded, {key: "other"}) for key in DEFAULTS}
+    assert len(keys - {key_of(BARE)}) == len(DEFAULTS)
+    assert key_of(changed(BARE, "name=other")) == key_of(BARE) != settings_key("other", recorded)

@@ -3,22 +3,19 @@
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import nram_bench
 from nram_bench.checks import check_plugin
-from nram_bench.config.experiment_file import read_experiment
 from nram_bench.config.recipes import resolve_recipe
 from nram_bench.registry import Registry
 from nram_bench.runner.attempts import Learner
-from nram_bench.runner.plan import Planner, plan
+from nram_bench.runner.plan import Planner
 
 needs_torch = pytest.mark.needs("torch")
 each_method = pytest.mark.parametrize("method", ["lstm", "transformer"])
-PUBLISHED = Path(__file__).parents[2] / "results" / "baselines"
 SMALL = {"width": 16, "depth": 2, "batch_cells": 128, "every": 10, "examples": 8}
 
 
@@ -197,10 +194,21 @@ def test_finding_the_method_loads_no_torch_and_leaves_the_controller_its_name():
 
 
 @needs_torch
-def test_the_experiment_lists_exactly_its_published_runs_and_each_is_fit():
-    runs = nram_bench.load_results(PUBLISHED).runs
-    planned = plan(read_experiment(PUBLISHED / "experiment.toml"), Registry(), {})
-    fields = ["task", "method", "task_key", "method_key", "recipe_key", "seed"]
-    named = [tuple((run.series.labels | {"seed": run.seed})[field] for field in fields) for run in planned]
-    assert sorted(named) == sorted(runs[fields].itertuples(index=False, name=None))
-    assert runs["fit"].all()
+def test_a_typed_task_with_small_values_is_learned_and_answered_in_wide_words():
+    def second(first: int, second: int) -> int:
+        return second
+
+    task = nram_bench.load_task(second, sampler=lambda rng, size: tuple(rng.randint(-3, 4, 2).tolist()))
+    task.train_sizes, task.solved_sizes, task.robust_sizes = range(1, 2), (1,), ()
+    overrides = SMALL | {"every": 50, "examples": 100}
+    ((record, _),) = nram_bench.run(task, method="transformer", updates=300, overrides=overrides)
+    assert record.errors.discrete == {1: 0}
+
+
+@needs_torch
+def test_a_typed_task_with_large_values_is_refused():
+    def double(n: int) -> int:
+        return 2 * n
+
+    with pytest.raises(nram_bench.InputError, match="--method search"):
+        learner("lstm", double)

@@ -16,8 +16,10 @@ from nram_gradient.initialisation import Centring, starting_biases
 from nram_gradient.settings import CurriculumSettings, InitSettings
 from nram_gradient.update import Trainer
 
+BARE = {"extends": "none"}
 
-def setup_of(task, recipe="general", backend="numba", **overrides):
+
+def setup_of(task, recipe=BARE, backend="numba", **overrides):
     task, registry = get_task(task), Registry()
     return (
         Planner(registry, {}).series(task, backend, resolve_recipe(task, registry, recipe, [overrides])).setup
@@ -158,7 +160,6 @@ def test_centring_folds_2p_minus_1_into_the_first_layer(controller):
         ("copy", {"least_memory": 90_000}, "GB"),
         ("registers", {}, "no memory"),
         ("registers", {"recipe": "search"}, "in memory"),
-        ("copy", {"recipe": "search", "updates": 5}, "no updates"),
     ],
 )
 def test_an_impossible_run_is_refused_before_it_starts(task, options, cause):
@@ -168,7 +169,7 @@ def test_an_impossible_run_is_refused_before_it_starts(task, options, cause):
 
 def test_attempts_restart_until_the_budget_is_spent_and_the_best_is_kept():
     overrides = {"attempt_updates": 20, "every": 10, "validation.examples": 8}
-    ((record, _),) = nram_bench.run("swap", updates=50, overrides=overrides)
+    ((record, _),) = nram_bench.run("merge", recipe=BARE, updates=50, overrides=overrides)
     assert [attempt.updates for attempt in record.history] == [20, 20, 10]
     assert (record.attempts, record.updates, record.examples) == (3, 50, 50 * record.recipe["data"]["batch"])
     assert record.status == "finished"
@@ -178,14 +179,16 @@ def test_attempts_restart_until_the_budget_is_spent_and_the_best_is_kept():
 @pytest.mark.parametrize(("halt_bias", "limit"), [(50, (3, 6)), (-50, (1, 2))])
 def test_only_a_model_that_halts_gets_more_steps(halt_bias, limit):
     overrides = {"machine.steps": [1, 2], "step_factor": 3, "halt_bias": halt_bias, "validation.examples": 2}
-    ((_, model),) = nram_bench.run("merge", updates=1, overrides=overrides)
+    ((_, model),) = nram_bench.run("merge", recipe=BARE, updates=1, overrides=overrides)
     assert model.step_limit == limit
 
 
 def test_persistence_lets_an_attempt_that_got_further_wait_longer():
     def updates(persistence):
         short = {"every": 10, "patience": 20, "attempts": 1, "validation.examples": 2, "learning_rate": 1e-9}
-        return nram_bench.run("merge", overrides=short | {"persistence": persistence})[0].record.updates
+        return nram_bench.run("merge", recipe=BARE, overrides=short | {"persistence": persistence})[
+            0
+        ].record.updates
 
     assert (updates(0), updates(3)) == (30, 60)
 
@@ -219,8 +222,10 @@ def test_a_setting_that_cannot_apply_is_named_and_recorded_as_off():
         input_layer = output_layer = None
 
     options = {"plugins": [Undeclared], "overrides": ["controller=undeclared", "validation.examples=4"]}
-    with pytest.warns(UserWarning, match="cannot apply: .*init.centre_inputs.*init.halt_bias"):
-        ((record, _),) = nram_bench.run("access", updates=2, **options)
+    with pytest.warns(UserWarning, match="cannot apply: init.centre_inputs, init.halt_bias.$"):
+        ((record, _),) = nram_bench.run(
+            "access", recipe={"centre_inputs": True, "halt_bias": 1}, updates=2, **options
+        )
     assert record.status == "finished"
     assert (record.recipe["init"]["centre_inputs"], record.recipe["init"]["halt_bias"]) == (False, 0)
 

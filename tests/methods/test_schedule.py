@@ -2,7 +2,7 @@ import pytest
 
 import nram_bench
 from nram_bench import InputError, get_task
-from nram_bench.config.recipes import resolve_recipe
+from nram_bench.config.recipes import resolve_recipe, write_recipe
 from nram_bench.registry import Registry
 
 SCHEDULE = {"machine": {"registers": [3, 5], "steps": [[1, 1], [2, 1]]}, "Learning-Rate": [0.1, 0.2]}
@@ -15,6 +15,7 @@ def configured(recipe, *layers):
 
 def machines(recipe, **options):
     seen = []
+    recipe = {"extends": "none", **recipe}
     nram_bench.run("merge", recipe=recipe, callback=lambda each: seen.append(each.candidate), **options)
     return {(model.machine.registers, tuple(model.step_limit)) for model in seen}
 
@@ -31,14 +32,25 @@ def test_a_setting_that_the_user_gives_is_not_varied(registers):
 
 
 def test_a_setting_beside_the_schedule_holds():
-    values = configured({"schedule": SCHEDULE, "registers": 5}).values
-    assert (values["machine.registers"], "machine.registers" in values["gradient.schedule"]) == (5, False)
+    settings = configured({"schedule": SCHEDULE, "registers": 5}).settings
+    assert (settings.machine.registers, "machine.registers" in settings.schedule) == (5, False)
+
+
+@pytest.mark.parametrize("added", [{"schedule": {"batch": [8, 4]}}, "schedule.data.batch=[8, 4]"])
+def test_choices_join_those_of_the_recipe_below(added):
+    below = configured("gradient").settings.schedule
+    assert configured("gradient", added).settings.schedule == below | {"data.batch": [8, 4]}
+
+
+def test_an_empty_schedule_holds_the_first_choices():
+    held = configured("gradient", "schedule={}").settings
+    assert held == configured("gradient").settings.model_copy(update={"schedule": {}})
 
 
 def test_a_records_recipe_and_a_written_one_keep_their_schedule(tmp_path):
     ((record, _),) = nram_bench.run("merge", recipe="gradient", updates=1)
-    (file := tmp_path / "written.toml").write_text(configured("gradient").to_toml(), encoding="utf-8")
-    schedules = [configured(each).values["gradient.schedule"] for each in ("gradient", record.recipe, file)]
+    (file := tmp_path / "written.toml").write_text(write_recipe(configured("gradient")), encoding="utf-8")
+    schedules = [configured(each).settings.schedule for each in ("gradient", record.recipe, file)]
     assert schedules[0] == schedules[1] == schedules[2] != {}
 
 
@@ -74,6 +86,6 @@ def test_the_gradient_recipe_learns_a_task_that_it_has_no_setting_for():
 
 
 def test_a_written_schedule_may_have_no_step_limit_among_its_choices(tmp_path):
-    recipe = configured({"schedule": {"machine.steps": [[1, 1], "none"]}})
-    (file := tmp_path / "written.toml").write_text(recipe.to_toml(), encoding="utf-8")
-    assert configured(file).values["gradient.schedule"] == {"machine.steps": [[1, 1], None]}
+    recipe = configured({"extends": "none", "schedule": {"machine.steps": [[1, 1], "none"]}})
+    (file := tmp_path / "written.toml").write_text(write_recipe(recipe), encoding="utf-8")
+    assert configured(file).settings.schedule == {"machine.steps": [[1, 1], None]}

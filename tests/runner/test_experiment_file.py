@@ -121,3 +121,33 @@ def test_a_bad_experiment_is_refused_with_its_cause(planned, text, message):
 def test_a_published_model_is_no_path_beside_the_file(planned):
     (run,) = planned("tasks = 'access'\nstart = 'published:access'")
     assert run.series.labels["start_task"] == "access"
+
+
+@pytest.fixture
+def sums(tmp_path):
+    """Files of examples and a function beside the experiment, which is not where the test runs."""
+    for name, numbers in {"a, b.csv": range(10), "later.csv": range(10, 13)}.items():
+        (tmp_path / name).write_text("n,output\n" + "".join(f"{n},{2 * n}\n" for n in numbers))
+    (tmp_path / "own.py").write_text("def double(n: int) -> int:\n    return 2 * n\n")
+
+
+def test_files_and_functions_are_tasks_relative_to_the_experiment(planned, sums):
+    text = "[[runs]]\ntasks = ['a, b.csv', 'own.py:double']\n[[runs]]\ntask = 'a, b.csv'\ntest = 'later.csv'"
+    tasks = [run.series.setup.task for run in planned(text)]
+    assert [task.name for task in tasks] == ["a, b", "double", "a, b"]
+    assert len(tasks[0].test_examples()) == 2
+    assert [example.inputs for example in tasks[2].test_examples()] == [(10,), (11,), (12,)]
+    assert [run.series.setup.task.name for run in planned(text, task="double")] == ["double"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("task = 'copy'\ntest = 'later.csv'", "goes with a file of examples"),
+        ("tasks = ['a, b.csv', 'own.py:double']\ntest = 'later.csv'", "for each of the tasks"),
+        ("task = 'a, b.csv'\ntest = 'absent.csv'", "There is no file"),
+    ],
+)
+def test_a_test_file_that_fits_no_task_is_refused(planned, sums, text, message):
+    with pytest.raises(InputError, match=message):
+        planned(text)

@@ -1,8 +1,11 @@
 import shutil
+import tomllib
 
 import pytest
+from typer.testing import CliRunner
 
 from nram_bench import InputError
+from nram_bench.cli.app import app
 from nram_bench.config.recipes import resolve_recipe
 from nram_bench.evaluation import test_sets
 from nram_bench.registry import Registry
@@ -21,28 +24,28 @@ def tune(sweeps):
         recipe = resolve_recipe(task, registry, "default", [base], method and sweeps.method(method))
         options = {"attempts": attempts, "space": space, "report": lines.append}
         tuned = tuning.tune(task, "numba", recipe, registry, trials, sweeps.out, **options)
-        return tuned, resolve_recipe(task, registry, tuned.path).values, lines
+        return tuned, resolve_recipe(task, registry, tuned.path).settings, lines
 
     return tune
 
 
 def test_tuning_beats_a_bad_base_on_validation_alone_and_resumes(tune, monkeypatch):
-    monkeypatch.delattr(test_sets, "_frozen")
+    monkeypatch.delattr(test_sets, "_freeze")
     base = {"learning_rate": 1e-6, "updates": 200, "validation.examples": 16}
     options = {"task": "access", "method": None, "base": base, "attempts": 2}
     space = {"optimizer": {"learning_rate": [0.02, 0.03]}}
     first, values, _ = tune(1, space, **options)
-    assert values["optimizer.learning_rate"] == 1e-6
+    assert values.optimizer.learning_rate == 1e-6
     resumed, values, lines = tune(3, space, **options)
     assert [line.partition(":")[0] for line in lines] == ["Trial 1", "Trial 2"]
     assert resumed.score > first.score
     assert resumed.cpu_seconds > first.cpu_seconds
-    assert values["optimizer.learning_rate"] in (0.02, 0.03)
+    assert values.optimizer.learning_rate in (0.02, 0.03)
 
 
 def test_any_method_is_tuned_in_its_own_space(tune):
     _, values, _ = tune(4, None)
-    assert values["guess.choices"] in (2, 3)
+    assert values.choices in (2, 3)
 
 
 def test_the_base_is_tried_even_if_the_first_trial_was_interrupted(tune, monkeypatch):
@@ -53,7 +56,7 @@ def test_the_base_is_tried_even_if_the_first_trial_was_interrupted(tune, monkeyp
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(tuning, "_try_once", interrupt)
         tune(2, {"choices": [1]}, **options)
-    assert tune(2, {"choices": [1]}, **options)[1]["guess.choices"] == 2
+    assert tune(2, {"choices": [1]}, **options)[1].choices == 2
 
 
 def test_a_torn_study_carries_on_without_symbolic_links(tune, sweeps, monkeypatch):
@@ -71,6 +74,16 @@ def test_an_invalid_combination_is_left_out(tune):
     tuned, _, lines = tune(12, space, task="access", method=None, base=base, attempts=1)
     assert tuned.trials == 12
     assert any("left out" in line for line in lines)
+
+
+def test_a_file_of_examples_is_tuned_from_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, numbers in {"sums.csv": range(6), "later.csv": range(6, 9)}.items():
+        (tmp_path / name).write_text("a,b,sum\n" + "".join(f"{n},{n % 3},{n + n % 3}\n" for n in numbers))
+    options = "--task sums.csv --test later.csv --method gradient --trials 2 --attempts 1 --set updates=2"
+    result = CliRunner().invoke(app, ["tune", *options.split()], catch_exceptions=False)
+    assert "An attempt failed" not in result.output
+    assert tomllib.loads((tmp_path / "runs/tuning/sums/tuned.toml").read_text())["method"] == "gradient"
 
 
 def test_an_edited_task_starts_a_new_study(tune, sweeps):

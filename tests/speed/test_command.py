@@ -113,6 +113,7 @@ def test_the_table_has_the_times_and_warns_of_a_busy_machine(compared):
         ("--task merge --memory-size 3", "memory size for 'merge'"),
         ("--task registers --memory-size 99", "always has M"),
         ("--memory-size 100000", "needs about"),
+        ("--task classics", "too large for fuzzy mode"),
         ("--steps 0", "number of steps"),
         ("--batch 0", "The batch"),
         ("--threads 0", "number of threads"),

@@ -4,7 +4,6 @@ import dataclasses
 
 import numpy as np
 import pytest
-from nram_bench.config.recipe import Recipe
 
 from nram_bench.config.recipes import resolve_recipe
 from nram_bench.errors import InputError
@@ -17,14 +16,14 @@ from nram_bench.speed.operations import WrongResultError, prepare, require_close
 from nram_bench.speed.workloads import Workload, start_training
 from nram_numba import NumbaBackend
 
-EVERY_TECHNIQUE = Recipe.model_validate(
-    {
-        "machine": {"registers": 2, "hidden": [4]},
-        "loss": {"l2": 0.01, "entropy_bonus": 0.01},
-        "optimizer": {"activation_clip": 0.01, "gradient_noise": 0.3, "wiring_noise": 0.3},
-        "data": {"batch": 3},
-    }
-)
+EVERY_TECHNIQUE = {
+    "extends": "none",
+    "machine": {"registers": 2, "hidden": [4]},
+    "loss": {"l2": 0.01, "entropy_bonus": 0.01},
+    "optimizer": {"activation_clip": 0.01, "gradient_noise": 0.3, "wiring_noise": 0.3},
+    "data": {"batch": 3},
+}
+BARE = {"extends": "none"}
 SMALL = Workload("copy", EVERY_TECHNIQUE, 6, 3)
 OPERATIONS = ["gate:add", "step", "forward", "gradient", "optimizer", "update"]
 
@@ -60,7 +59,7 @@ def test_the_headline_is_the_papers_machine():
 
 @pytest.mark.parametrize("size", [4, 10, 40])
 def test_every_batch_of_a_timed_update_has_the_workloads_shape(size):
-    trainer = start_training(Workload("copy", Recipe(), size, 7, 5).setup(NumbaBackend()))
+    trainer = start_training(Workload("copy", BARE, size, 7, 5).setup(NumbaBackend()))
     batches = [trainer.next_batch() for _ in range(20)]
     assert {(len(batch), batch.modulus, *set(batch.steps)) for batch in batches} == {(5, size, 7)}
 
@@ -81,7 +80,7 @@ def test_another_methods_recipe_gives_its_machine(recipe):
 def test_a_step_limit_of_any_form_is_taken_at_the_largest_size_that_fits():
     task = Registry().task("sort")
     size = task.train_sizes[3]
-    batch = Workload("sort", Recipe(), task.cells(size)).job(NumbaBackend()).batch
+    batch = Workload("sort", BARE, task.cells(size)).job(NumbaBackend()).batch
     assert set(batch.steps) == {task.step_limit(size)}
 
 
