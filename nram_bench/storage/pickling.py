@@ -128,7 +128,7 @@ class _SteadyPickler(_Pickler):
             parts = {name: part for name, part in reduced[2][1].items() if name != "_cloudpickle_submodules"}
             return tuple, (), (value.__code__, reduced[2][0], parts)
         if inspect.isclass(value) and issubclass(value, BaseModel) and reduced is not NotImplemented:
-            fields = {name: (field.annotation, field.default) for name, field in value.model_fields.items()}
+            fields = {name: _describe_field(field) for name, field in value.model_fields.items()}
             code = [each for each in vars(value).values() if isinstance(each, _METHODS)]
             return tuple, (), (fields, code)
         return reduced
@@ -137,5 +137,19 @@ class _SteadyPickler(_Pickler):
         if isinstance(value, CodeType):
             return value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable
         if isinstance(value, set | frozenset):
-            return sorted(value, key=repr)
+            return sorted(map(_dump_member, value))
         return value.encode(errors="replace") if type(value) is str else None  # Equal strings, shared or not.
+
+
+def _dump_member(member: Any) -> bytes:
+    """Dump a member of a set, to sort it by. Its repr could hold an address, or another set."""
+    buffer = io.BytesIO()
+    _SteadyPickler(buffer).dump(member)
+    return buffer.getvalue()
+
+
+def _describe_field(field: Any) -> tuple[Any, Any]:
+    """Give a setting's type and default. A table's order is left out, as it is from a recipe's key."""
+    if isinstance(field.default, dict):
+        return field.annotation, frozenset(map(_dump_member, field.default.items()))
+    return field.annotation, field.default

@@ -56,7 +56,7 @@ def test_blocks_are_laid_over_the_top_of_the_file(planned):
         ("copy", "default", 0, 50, 5, False),
         ("copy", "default", 1, 50, 5, False),
         ("copy", "No clipping", 7, 50, 5, False),
-        *((task, "default", seed, 60, 6, True) for task in ("access", "swap") for seed in (0, 1)),
+        *((task, "gradient", seed, 60, 6, True) for task in ("access", "swap") for seed in (0, 1)),
     ]
     assert runs[2].series.setup.recipe.settings.optimizer.norm_clip == 0
 

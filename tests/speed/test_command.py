@@ -113,14 +113,16 @@ def test_the_table_has_the_times_and_warns_of_a_busy_machine(compared):
         ("--task merge --memory-size 3", "memory size for 'merge'"),
         ("--task registers --memory-size 99", "always has M"),
         ("--memory-size 100000", "needs about"),
-        ("--task classics", "too large for fuzzy mode"),
+        ("--task wide.py:double", "too large for fuzzy mode"),
         ("--steps 0", "number of steps"),
         ("--batch 0", "The batch"),
         ("--threads 0", "number of threads"),
         ("--rounds 0", "number of rounds"),
     ],
 )
-def test_bad_options_are_refused_before_anything_starts(options, message):
+def test_bad_options_are_refused_before_anything_starts(options, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "wide.py").write_text("def double(n: int) -> int:\n    return 2 * n\n")
     default = [] if "--backend" in options else ["--backend", "numba"]
     result = CliRunner().invoke(app, ["speed", *default, *options.split()])
     assert isinstance(result.exception, InputError)
