@@ -1,0 +1,1 @@
+"""The search for typed tasks: annealing over programs with variables, lists and nested loops."""
