@@ -17,6 +17,9 @@ Overrides = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Extrapolate = Annotated[bool, typer.Option("--extrapolate", help="Add the fuzzy error at large sizes.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .safetensors model, or published:TASK.")]
+ProgramFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A .safetensors model, published:TASK, or a program in FILE.py.")
+]
 NoHalt = Annotated[bool, typer.Option("--no-halt", help="Ignore the model's halting output.")]
 Seconds = Annotated[float | None, typer.Option(metavar="BUDGET", help="CPU seconds for each run.")]
 

@@ -1,5 +1,7 @@
 """Whether a model's weights do what its source says."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nram_bench.discrete import run_discrete_together
@@ -89,7 +91,7 @@ def _draw_batches(model: Model, compiled: Model) -> list[Batch]:
     constants = {gate.function() + offset for gate in gates if is_constant(gate) for offset in (-1, 0, 1)}
     notable = sorted(value for value in {0, *constants} if abs(value) <= _LARGEST_NOTABLE)
     if model.signature:
-        return [_draw_calls(rng, model.signature, size, notable) for size in _SIZES]
+        return [draw_calls(rng, model.signature, size, notable) for size in _SIZES]
     filled = 0 if model.machine.uses_memory else model.machine.registers
     starts = {size: rng.randint(size, size=(_EXAMPLES, filled or size)) for size in _SIZES}
     return [
@@ -97,7 +99,10 @@ def _draw_batches(model: Model, compiled: Model) -> list[Batch]:
     ]
 
 
-def _draw_calls(rng: np.random.RandomState, signature: Signature, size: int, notable: list[int]) -> Batch:
+def draw_calls(
+    rng: np.random.RandomState, signature: Signature, size: int, notable: Sequence[int] = ()
+) -> Batch:
+    """Draw typed inputs up to a size, with the notable numbers among their values."""
     letters = [*_LETTERS, *(chr(code) for code in notable if 0 < code < 0xD800)]
 
     def draw(kind: str, length: int, numbers: list[int]) -> object:

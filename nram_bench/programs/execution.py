@@ -8,10 +8,10 @@ import numpy as np
 
 from nram_bench import limits
 from nram_bench.backend import Backend
+from nram_bench.discrete import run_discrete
 from nram_bench.errors import InputError
 from nram_bench.evaluation.fuzzy import fuzzy_outputs
 from nram_bench.machine import Array, Batch, Model
-from nram_bench.machine.discrete import run_discrete
 
 Ending = dict[str, Any]  # How an example ended, as `exec --json` prints it.
 _BYTES_PER_PROBABILITY = 100  # It becomes a Python float, and then text.
@@ -20,7 +20,7 @@ _BYTES_PER_PROBABILITY = 100  # It becomes a Python float, and then text.
 def execute(
     model: Model, examples: Sequence[Batch], backend: Backend | None, *, halt: bool, distributions: bool
 ) -> list[Ending]:
-    """A result for each batch of one: in discrete mode, or in fuzzy mode on `backend`."""
+    """Give a result for each batch of one: in discrete mode, or in fuzzy mode on `backend`."""
     if backend and distributions:
         entries = sum((example.cells + model.machine.registers) * example.modulus for example in examples)
         limits.require_room("Printing the distributions", _BYTES_PER_PROBABILITY * entries)
@@ -33,7 +33,7 @@ def execute(
         start = np.concatenate([examples[index].start for index in indices])
         steps = [examples[index].longest for index in indices]
         batch = Batch(start, steps=steps, filled_registers=filled, modulus=modulus)
-        endings = _fuzzy(model, batch, backend, halt) if backend else _discrete(model, batch, halt)
+        endings = _run_fuzzy(model, batch, backend, halt) if backend else _run_discrete(model, batch, halt)
         for index, ending in zip(indices, endings, strict=True):
             results[index] = {
                 key: value.tolist()
@@ -43,12 +43,12 @@ def execute(
     return [results[index] for index in range(len(examples))]
 
 
-def _discrete(model: Model, batch: Batch, halt: bool) -> Iterator[dict[str, Array]]:
+def _run_discrete(model: Model, batch: Batch, halt: bool) -> Iterator[dict[str, Array]]:
     for registers, memory, steps in zip(*run_discrete(model, batch, halt=halt), strict=True):
         yield {"memory": memory, "registers": registers, "steps": steps}
 
 
-def _fuzzy(model: Model, batch: Batch, backend: Backend, halt: bool) -> Iterator[dict[str, Array]]:
+def _run_fuzzy(model: Model, batch: Batch, backend: Backend, halt: bool) -> Iterator[dict[str, Array]]:
     for output in fuzzy_outputs(backend, model, batch, halt=halt):
         if not all(np.isfinite(part).all() for part in output):
             raise InputError(f"The model's weights overflow {backend.dtype}. Run it in discrete mode.")

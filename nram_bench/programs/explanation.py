@@ -1,46 +1,46 @@
-"""What `explain` gives, and which form it chooses."""
+"""Explain a model: by its source if that is a function, or else by the circuits that it reaches."""
 
-import textwrap
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from os import PathLike
 
 import numpy as np
 
-from nram_bench.machine import UNSCORED, Machine, Model
-from nram_bench.programs.compile.steps.compiler import fits
-from nram_bench.programs.decompile.branching import Brancher
+from nram_bench.errors import InputError, printable
+from nram_bench.machine import UNSCORED, Model
+from nram_bench.programs.agreement import find_function, source_agrees
+from nram_bench.programs.compile.text import tidy
+from nram_bench.programs.decompile.api import Decompiled, is_small_enough, list_circuits, write_program
 from nram_bench.programs.decompile.folding import Folder
-from nram_bench.programs.decompile.reach import Reach, named_task, reach
-from nram_bench.programs.decompile.statements import Statements
-from nram_bench.programs.decompile.switching import Switcher, conditions_of
-from nram_bench.programs.decompile.wiring import follow_wires, wired
-from nram_bench.programs.graph import ALWAYS, NEVER, Branch, Graph, StepGraph
-from nram_bench.programs.render.listing import Density, listing
-from nram_bench.programs.render.printing import LINE_WIDTH, aligned, chain_headings, percent, register_name
+from nram_bench.programs.decompile.reach import choose_affordable, find_reach
+from nram_bench.programs.graph import Graph
+from nram_bench.programs.render.printing import LINE_WIDTH, align, write_comment
+from nram_bench.programs.trial import (
+    Trial,
+    explain_no_task,
+    find_fault,
+    find_named_task,
+    has_same_types,
+    make_trial,
+)
 from nram_bench.registry import Registry
 from nram_bench.task import Task
-
-_MOST_PATTERNS = 256  # With more, branches would take long to arrange and longer to read.
-_MOST_CIRCUITS = 24
-_SWITCHING_COST = 1.5  # Switching wires are harder to follow than branches of the same length.
-_FEW_LINES = 15  # Lines are packed to get down to so many.
-_REGISTERS_NOTE = "Registers change together, at the end of a step."
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """What `explain` gives."""
+    """A model as text. `fault` says how it is wrong on its task, and is None if no test showed that."""
 
-    text: str  # With no carry, a program that `compile_program` accepts for the model's machine.
-    _circuits: dict[str, StepGraph] = field(repr=False)
+    text: str  # Unless it says otherwise, a program that `compile_program` accepts.
+    fault: str | None
+    _decompile: Callable[[], Decompiled] = field(repr=False, compare=False)
 
     def draw(self, path: str | PathLike[str]) -> None:
         """Save a picture of each circuit, in the format that the suffix names."""
         from nram_bench.programs.render.diagrams import draw_circuits
 
-        draw_circuits(self._circuits, path)
+        draw_circuits(self._decompile().circuits, path)
 
 
 def explain(
@@ -50,152 +50,78 @@ def explain(
     *,
     halt: bool = True,
 ) -> Explanation:
-    """The circuits that the model reaches in discrete mode on `task`, by default the one that it names.
+    """Write the model as a program, and test it on `task`, by default the one that it names.
 
-    With no installed task, it runs on random inputs. `halt=False` ignores its halting output.
+    A model that was compiled from a function gives that function. Any other gives the circuits that it
+    reaches in discrete mode, on random inputs if there is no task. `halt=False` ignores its halting output.
 
     >>> from nram_bench.explain import explain
     >>> model = nb.compile_program("write(0, read(0) + 2 - 1); halt")
     >>> [line for line in explain(model).text.splitlines() if not line.startswith("#")]
     ['write(0, read(0) + 1)', 'halt']
+    >>> explain(model, "access").fault[:24]
+    'This program is wrong on'
     """
     registry = registry or Registry()
-    chosen = registry.task(task) if task else named_task(model, registry)
-    reached = reach(model, chosen, halt=halt)
-    folder = Folder(Graph(), reached.least_modulus)
-    inputs = reached.inputs if halt else f"{reached.inputs}, with halting ignored"
-    layout = _layout(chosen) if chosen else []
-    if model.controller.carry_size:
-        heading = (
-            f"This is not a program. These are the distinct circuits seen on {inputs}, in order of first "
-            f"use. The {model.controller.name!r} controller chooses among them, and may go by more than "
-            "the present registers."
+    chosen = registry.task(task) if task else find_named_task(model, registry)
+    if chosen and model.signature and not has_same_types(model, chosen):
+        theirs = f"`{chosen.signature.header()}`" if chosen.signature else "a raw memory"
+        raise InputError(
+            f"The model is for `{model.signature.header()}`, but {chosen.name!r} is for {theirs}."
         )
-        return _circuits_seen(model.machine, reached, folder, _comment(heading, *layout, _REGISTERS_NOTE))
-    lines = _comment(*layout, f"Each step, as reached on {inputs}.")
-    program, text = _chosen(model.machine, reached, folder, lines)
-    return Explanation(text, dict(_panels(program)))
+    trial = make_trial(model, chosen)
+    fault = find_fault(model, chosen, trial, halt=halt) if chosen else None
+    notes = [fault] if fault else []
+    has_function = find_function(model) is not None
+    if not has_function and not source_agrees(model):
+        notes.append("The model's file has a source that disagrees with its weights. This is what they do.")
+    if chosen and not (has_function and model.signature):
+        notes += _describe_layout(chosen)
+    decompile = functools.cache(lambda: _decompile(model, trial, notes, halt))
+    if not has_function:
+        return Explanation(decompile().text, fault, decompile)
+    if not chosen:
+        notes.append(f"This program is untested, since {explain_no_task(model)}. To test it, name a task.")
+    elif not fault:
+        notes.append(f"It is right on {sum(map(len, trial.batches)):,} {trial.description}.")
+    assert model.source
+    # A model file may come from anyone, so nothing in it may steer a terminal.
+    lines = [
+        "\t".join(map(printable, line.split("\t"))) for line in tidy(model.source).strip("\n").split("\n")
+    ]
+    return Explanation("\n".join(write_comment(*notes) + lines) + "\n", fault, decompile)
 
 
-def _chosen(machine: Machine, reached: Reach, folder: Folder, heading: list[str]) -> tuple[Branch, str]:
-    """Branches if they are short, and else the shorter of those and switching wires."""
-    options: list[tuple[float, Branch, str]] = []
-    if len(reached.visits) <= _MOST_PATTERNS:
-        brancher = Brancher(Statements(machine, reached, folder))
-        for cost in (_roomy_length, _fewest_lines) if brancher.circuits() <= _MOST_CIRCUITS else ():
-            text = _text(program := brancher.program(cost), heading, reached)
-            if text.count("\n") <= _FEW_LINES and fits(text, machine):
-                return program, text
-            options = options or [(1, program, text)]
-    circuit = Switcher(machine, reached, folder).circuit()
-    # Folding may ask for gates that the machine lacks, which its own wiring never does.
-    *_, own = switching = [Branch(_folded(circuit, folder)), Branch(circuit)]
-    options += [(_SWITCHING_COST, program, _text(program, heading, reached)) for program in switching]
-    options.sort(key=lambda option: option[0] * _length(option[2].splitlines()))
-    return next((program, text) for _, program, text in options if program is own or fits(text, machine))
+def _decompile(model: Model, trial: Trial, notes: list[str], halt: bool) -> Decompiled:
+    batches = choose_affordable(model, trial.batches, halt=halt)
+    reach = find_reach(model, batches, halt=halt)
+    folder = Folder(Graph(), trial.least_modulus)
+    count, total = (sum(map(len, each)) for each in (batches, trial.batches))
+    inputs = f"{count:,} of {total:,}" if count < total else f"{total:,}"
+    inputs += f" {trial.description}" if halt else f" {trial.description}, with halting ignored"
+    if model.controller.carry_size:
+        reason = f"The {model.controller.name!r} controller may choose by more than the present registers."
+    elif not is_small_enough(model.machine, reach):
+        reason = f"The model meets {len(reach.visits):,} patterns of zero registers. Its export has them all."
+    else:
+        heading = write_comment(*notes, f"Each step, as reached on {inputs}.")
+        return write_program(model.machine, reach, folder, heading)
+    caveat = f"This is not a program, but the circuits seen on {inputs}, in order of first use. {reason}"
+    return list_circuits(model.machine, reach, folder, write_comment(*notes, caveat))
 
 
-def _roomy_length(program: Branch) -> float:
-    return _length(listing(program, Density.ROOMY))
-
-
-def _fewest_lines(program: Branch) -> float:
-    return _length(listing(program, Density.INLINE), per_line=1000)
-
-
-def _length(lines: list[str], per_line: int = 6) -> int:
-    return sum(per_line + len(line.partition("#")[0]) for line in lines)
-
-
-def _folded(circuit: StepGraph, folder: Folder) -> StepGraph:
-    value = folder.evaluator()
-    updates = tuple((index, value(node)) for index, node in circuit.updates)
-    return StepGraph(tuple(map(value, circuit.writes)), updates, circuit.halt)
-
-
-def _text(program: Branch, heading: list[str], reached: Reach) -> str:
-    """As roomy as a short program can be. A long one gains little by packing."""
-    tested = sorted({r for condition in conditions_of(program.step) for term in condition for r, _ in term})
-    heading = heading + _comment(
-        _REGISTERS_NOTE + " A % is a share of all steps." * bool(tested or program.branches)
-    )
-    if tested:
-        steps = [sum(count for visit, count in reached.visits.items() if visit.is_zero[r]) for r in tested]
-        shares = [
-            f"{register_name(r)}\xa0==\xa00\xa0in\xa0{percent(n / reached.visits.total())}"
-            for r, n in zip(tested, steps, strict=True)
-        ]
-        heading += [line.replace("\xa0", " ") for line in _comment(", ".join(shares) + ".")]
-    texts = [heading + listing(program, density) for density in Density]
-    return (
-        "\n".join(next((lines for lines in texts if len(lines) <= _FEW_LINES), texts[Density.JOINED])) + "\n"
-    )
-
-
-def _panels(
-    branch: Branch, above: StepGraph | None = None, path: Sequence[str] = ()
-) -> Iterator[tuple[str, StepGraph]]:
-    """The whole circuit for each way through the branches."""
-    above, own = above or StepGraph(), branch.step
-    updates = tuple(sorted(above.updates + own.updates))
-    circuit = StepGraph(above.writes + own.writes, updates, above.halt or own.halt)
-    if not branch.branches:
-        yield (f"{', then '.join(path)}: {percent(branch.share)} of steps" if path else "every step"), circuit
-    for heading, inner in zip(chain_headings(branch.conditions), branch.branches, strict=False):
-        yield from _panels(inner, circuit, [*path, heading])
-
-
-def _layout(task: Task) -> list[str]:
-    """In the task's own words, or else by an example."""
+def _describe_layout(task: Task) -> list[str]:
+    """Say what the memory holds: in the task's own words, by its signature, or else by an example."""
     if isinstance(task.memory_layout, str) and task.memory_layout:
         return [f"Memory: {task.memory_layout}"]
+    if task.signature:
+        fields = [*task.signature.inputs, *task.signature.outputs]
+        cells = [f"{each.name}'s address and length" if each.is_sequence else each.name for each in fields]
+        return [f"Memory: {', '.join(cells)}, the scratch's address, and the items."]
     if task.filled_registers:
         return []
     size = task.train_sizes[min(2, len(task.train_sizes) - 1)]
     batch = task.batch(np.random.RandomState(0), size, 1, max(2, task.cells(size)))
-    rows = [
-        ["." if value == UNSCORED else value for value in row[0]] for row in (batch.start, batch.expected)
-    ]
-    lines = aligned([["Example:", *rows[0]], ["answer:", *rows[1]]])
+    answer = ["." if value == UNSCORED else value for value in batch.expected[0]]
+    lines = align([["Example:", *batch.start[0]], ["answer:", *answer]])
     return lines if len(lines[0]) <= LINE_WIDTH - 2 else []
-
-
-def _circuits_seen(machine: Machine, reached: Reach, folder: Folder, lines: list[str]) -> Explanation:
-    """Any register may steer such a controller, so all are kept until it halts."""
-    registers = [folder.graph.register(index) for index in range(machine.registers)]
-    for index in range(len(reached.outputs), machine.registers):
-        if all(visit.is_zero[index] for visit in reached.visits):
-            registers[index] = folder.zero
-    choices: Counter[tuple[tuple[int, ...], bool]] = Counter()
-    for visit, count in reached.visits.items():
-        choices[visit.wiring, visit.halts] += count
-    steps: Counter[StepGraph] = Counter()
-    for (wiring, halts), count in choices.items():
-        writes, values = follow_wires(folder, machine, registers, wired(wiring))
-        kept = (
-            sorted(reached.outputs)
-            if halts
-            else [r for r, node in enumerate(registers) if node.number is None]
-        )
-        updates = tuple((index, values[index]) for index in kept if values[index] is not registers[index])
-        circuit = StepGraph(tuple(filter(None, writes)), updates, ALWAYS if halts else NEVER)
-        steps[_folded(circuit, folder)] += count
-    commonest = dict(steps.most_common(_MOST_CIRCUITS))
-    shown = {
-        f"Circuit {number}: {steps[circuit]:,} of {steps.total():,} steps": circuit
-        for number, circuit in enumerate((circuit for circuit in steps if circuit in commonest), start=1)
-    }
-    for title, circuit in shown.items():
-        lines += ["", *_comment(title), *listing(Branch(circuit), Density.JOINED)]
-    if len(steps) > len(shown):
-        rarer = steps.total() - sum(commonest.values())
-        lines += [
-            "",
-            *_comment(f"{len(steps) - len(shown):,} rarer circuits took the other {rarer:,} steps."),
-        ]
-    return Explanation("\n".join(lines) + "\n", shown)
-
-
-def _comment(*paragraphs: str) -> list[str]:
-    lines = "\n".join(paragraphs).splitlines()
-    return [f"# {part}" for line in lines for part in textwrap.wrap(line, LINE_WIDTH - 2)]

@@ -11,10 +11,7 @@ from nram_bench.machine import Batch, Machine, Model
 from nram_bench.machine.arrays import Array, State, sigmoid
 from nram_bench.machine.discrete import DiscreteStep, run_discrete, run_discrete_together
 from nram_bench.machine.gates import READ, WRITE
-from nram_bench.programs.render.printing import aligned, register_name
-
-Trace = list[dict[str, Any]]
-"""Each step as `exec --json` prints it, and then the final state. Fuzzy mode has the most probable values."""
+from nram_bench.programs.render.trace_table import Trace
 
 _BYTES_PER_ENTRY = 160  # An entry becomes a Python number, and then text.
 
@@ -40,37 +37,43 @@ def trace(model: Model, example: Batch, backend: Backend | None = None, *, halt:
     if backend:
         return fuzzy_trace(model, example, backend, halt=halt)[0]
     machine = model.machine
-    steps = [_state(machine, example.slots(machine)[0])]
+    steps = [_describe_state(machine, example.slots(machine)[0])]
 
     def observe(step: DiscreteStep) -> None:
         carried = step.sources[0, step.circuits[0]].tolist()
-        steps[-1]["accesses"] = list(_accesses(machine, step.sources[0].tolist(), carried))
-        steps.append(_state(machine, np.c_[[carried[-machine.registers :]], step.memory]))
+        steps[-1]["accesses"] = list(_list_accesses(machine, step.sources[0].tolist(), carried))
+        steps.append(_describe_state(machine, np.c_[[carried[-machine.registers :]], step.memory]))
 
     run_discrete(model, example, halt=halt, observe=observe)
     return steps
 
 
 def fuzzy_trace(model: Model, example: Batch, backend: Backend, *, halt: bool) -> tuple[Trace, Array]:
-    """With the probability of every address: step × access × address."""
-    machine, before = model.machine, example.state(model.machine, backend.dtype)
-    steps, addresses, running = [_state(machine, example.slots(machine)[0])], [], 1.0
+    """Trace in fuzzy mode, and give the probability of every address too: step × access × address."""
+    machine = model.machine
+    before = example.state(machine, backend.dtype)
+    steps = [_describe_state(machine, example.slots(machine)[0])]
+    addresses = []
+    running = 1.0  # The chance of not having stopped.
     for after, logits in backend.run(model, example):
-        accesses = list(_accesses(machine, *_fuzzy_wires(machine, backend, before, logits[0])))
+        accesses = list(_list_accesses(machine, *_follow_fuzzy_wires(machine, backend, before, logits[0])))
         addresses.append([access["address"] for access in accesses])
         for access in accesses:
             access["probability"] = float(access["address"].max())
             access |= {key: int(access[key].argmax()) for key in ("address", "value")}
         stop = running if len(steps) == example.longest else running * halt * float(sigmoid(logits[0, -1]))
         steps[-1] |= {"stop": stop, "accesses": accesses}
-        steps.append(_state(machine, after.slots().argmax(axis=2)))
-        running, before = running - stop, after
+        steps.append(_describe_state(machine, after.slots().argmax(axis=2)))
+        running -= stop
+        before = after
     return steps, np.array(addresses)
 
 
-def _fuzzy_wires(machine: Machine, backend: Backend, state: State, logits: Array) -> tuple[Any, Any]:
-    """What each source holds and each argument carries. A step hides these, so its gates run again singly."""
-    sources, memory, carried = list(state.registers[0]), state.memory, []
+def _follow_fuzzy_wires(machine: Machine, backend: Backend, state: State, logits: Array) -> tuple[Any, Any]:
+    """Find what each source holds and each argument carries. A step hides these, so gates run again."""
+    sources = list(state.registers[0])
+    memory = state.memory
+    carried = []
     for gate, wires in zip(machine.gates, machine.argument_wires, strict=True):
         weights = [np.exp(part - part.max()) for part in (logits[machine.wires[wire]] for wire in wires)]
         carried += [weight / weight.sum() @ np.stack(sources) for weight in weights]
@@ -79,29 +82,13 @@ def _fuzzy_wires(machine: Machine, backend: Backend, state: State, logits: Array
     return sources, carried
 
 
-def _state(machine: Machine, slots: Array) -> dict[str, Any]:
+def _describe_state(machine: Machine, slots: Array) -> dict[str, Any]:
     registers, memory = np.split(slots[0], [machine.registers])
     return {"memory": memory.tolist(), "registers": registers.tolist()}
 
 
-def _accesses(machine: Machine, sources: list[Any], carried: list[Any]) -> Iterator[dict[str, Any]]:
+def _list_accesses(machine: Machine, sources: list[Any], carried: list[Any]) -> Iterator[dict[str, Any]]:
     for index, (gate, wires) in enumerate(zip(machine.gates, machine.argument_wires, strict=True)):
         if gate in (READ, WRITE):
             value = sources[machine.registers + index] if gate == READ else carried[wires[1]]
             yield {"gate": gate.name, "address": carried[wires[0]], "value": value}
-
-
-def trace_table(run: Trace) -> str:
-    """A row for each step, with the state before it. The last row is the state after the last step."""
-    *steps, end = run
-    blocks = [aligned([["step"], *([number] for number in range(1, len(run))), ["end"]])]
-    for key, label in (("memory", str), ("registers", register_name)):
-        if end[key]:
-            blocks.append(aligned([map(label, range(len(end[key]))), *(step[key] for step in run)]))
-    for column in zip(*(step["accesses"] for step in steps), strict=True):
-        form = f"[{{address}}] {'->' if column[0]['gate'] == READ.name else '<-'} {{value}}"
-        form += " (p={probability:.2f})" if "probability" in column[0] else ""
-        blocks.append(aligned(zip([column[0]["gate"], *map(form.format_map, column), ""]), str.ljust))
-    if "stop" in steps[0]:
-        blocks.append([" stop", *(f"{step['stop']:.3f}" for step in steps), ""])
-    return "\n".join(" | ".join(row).rstrip(" |") for row in zip(*blocks, strict=True))

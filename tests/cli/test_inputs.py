@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nram_bench.cli.inputs import batches_to_run, parse_values
+from nram_bench.cli.inputs import parse_values, read_batches
 from nram_bench.errors import InputError
 from nram_bench.programs.compile.api import compile_program
 
@@ -53,7 +53,7 @@ def read(tmp_path_factory):
 
     def read_text(text, encoding="utf-8"):
         path.write_text(text, encoding)
-        return [batch.start[0].tolist() for batch in batches_to_run(MODEL, None, path, steps=5)]
+        return [batch.start[0].tolist() for batch in read_batches(MODEL, None, path, steps=5)]
 
     return read_text
 

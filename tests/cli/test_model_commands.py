@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import runpy
 from types import SimpleNamespace
 
 import numpy as np
@@ -188,6 +189,67 @@ def test_explain_prints_the_program_and_draws_it(call, saved, tmp_path):
     printed = call("explain", saved("access"), "--picture", tmp_path / "circuits.svg")
     assert "  # 50%\n    write(0, read(r1))\n    halt\n" in printed
     assert "50% of steps" in (tmp_path / "circuits.svg").read_text()
+
+
+def test_explain_exports_a_model_and_marks_a_wrong_one(call, saved, tmp_path):
+    call("explain", saved("access"), "--export", "new/right.py")
+    assert runpy.run_path("new/right.py")["run"]([2, 1, 3, 0], 8) == [3, 1, 3, 0]
+    assert "wrong" not in (tmp_path / "new/right.py").read_text()
+    assert "is wrong" in call("explain", saved("access"), "--task", "swap", "--export", "wrong.py")
+    assert "is wrong" in (tmp_path / "wrong.py").read_text()
+
+
+TYPED = """def solve(xs: list[int], n: int, s: str, b: bool) -> tuple[list[int], str]:
+    while b:
+        pass
+    return [xs[0]] * abs(n), s + s
+"""
+
+
+def test_exec_calls_a_typed_model_or_a_function_in_a_file(call, cli, saved, tmp_path):
+    (tmp_path / "mine.py").write_bytes(f"\ufeff{TYPED}".replace("\n", "\r\n").encode())
+    for model in ("mine.py", saved(dataclasses.replace(compile_program(TYPED), source=None))):
+        printed = call("exec", model, "--arg", "-7, 2", "--arg", -30, "--arg", "a'", "--arg", "false")
+        assert printed == f"{[-7] * 30}, \"a'a'\"\n"
+    calls = [{"XS": xs, "n": 1, "s": "", "b": b} for xs, b in (([4], False), ([], False), ([4], True))]
+    (tmp_path / "in.json").write_text(json.dumps(calls))
+    status, printed, _ = cli("exec", "mine.py", "--input", "in.json", "--steps", 99)
+    right, faulted, endless = printed.splitlines()
+    assert (status, right) == (1, "[4], ''")
+    assert "index out of range" in faulted
+    assert "did not end within 99 steps" in endless
+    assert json.loads(cli("exec", "mine.py", "--input", "in.json", "--json")[1])[0]["outputs"] == [[4], ""]
+
+
+def test_exec_and_explain_take_a_function_on_a_raw_memory(call, tmp_path):
+    (tmp_path / "mine.py").write_text("def run(memory): memory[0] = memory[memory[0]]")
+    assert call("exec", "mine.py", "--memory", "2 1 3 0") == "3 1 3 0\n"
+    assert "It is right on" in call("explain", "mine.py", "--task", "access")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["exec", "mine.py"], "one --arg for each input"),
+        (["exec", "mine.py", "--memory", "1 0"], "only --arg"),
+        (
+            ["exec", "mine.py", "--arg", "1", "--arg", "x", "--arg", "", "--arg", "true"],
+            "n must be of type int",
+        ),
+        (["exec", "mine.py", "--arg", "1.5", "--arg", "1", "--arg", "", "--arg", "true"], "not an integer"),
+        (["exec", "mine.py", "--arg", "9" * 5000, "--arg", "1", "--arg", "", "--arg", "true"], "too wide"),
+        (["exec", "absent.py", "--arg", "1"], "No such file"),
+        (["explain", "mine.py", "--export", "mine.py"], "would overwrite"),
+        (["explain", "mine.py", "--export", "model.safetensors"], "in .py"),
+        (["explain", "mine.py", "--task", "inversions"], "mine.py: Line 1"),
+    ],
+)
+def test_bad_input_to_a_typed_model_gets_one_line(call, tmp_path, arguments, message):
+    (tmp_path / "mine.py").write_text(TYPED)
+    printed = call(*arguments, status=2)
+    assert message in printed
+    assert printed.count("\n") == 1
+    assert (tmp_path / "mine.py").read_text() == TYPED
 
 
 @pytest.mark.parametrize(

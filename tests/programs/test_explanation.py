@@ -2,19 +2,19 @@ import dataclasses
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from nram_bench.discrete import run_discrete, run_discrete_together
 from nram_bench.errors import InputError
 from nram_bench.evaluation import test_sets
-from nram_bench.evaluation.scores import score_model
 from nram_bench.explain import explain
 from nram_bench.machine.batch import Batch, StepLimit
 from nram_bench.machine.controllers import LSTM, MLP, RNN
-from nram_bench.machine.discrete import run_discrete, run_discrete_together
 from nram_bench.machine.gates import (
     ADD,
     BUILT_IN_GATES,
@@ -36,7 +36,8 @@ from nram_bench.machine.gates import (
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.model import Model, weight_count
 from nram_bench.programs.compile.api import compile_program
-from nram_bench.programs.decompile.reach import reach
+from nram_bench.programs.decompile.reach import find_reach
+from nram_bench.programs.trial import make_trial
 from nram_bench.registry import Registry
 from nram_tasks.listsearch import ListSearch
 
@@ -57,14 +58,24 @@ def program_of(model, task=None, **options):
     return "\n".join(line.partition("  #")[0] for line in lines if not line.startswith("#"))
 
 
-def assert_the_program_acts_as_the_model(model, task, robust_sizes=None):
-    text = explain(model, task).text
+def assert_the_program_acts_as_the_model(model, task):
+    explanation = explain(model, task)
+    text = explanation.text
+    if model.source and model.signature:
+        assert text.endswith(textwrap.dedent(model.source))
+        assert compile_program(text).machine == model.machine
+        return text
     assert max(map(len, text.splitlines())) <= 80
     program = compile_program(text, model.machine)
     sets = [
         test_sets.under_limit(of(task), model.step_limit) for of in (test_sets.fit_set, test_sets.solved_set)
     ]
-    sets += [test_sets.robust_set(task, [size]) for size in robust_sizes or task.robust_sizes]
+    # A wrong model may well meet new patterns at the largest size.
+    sets += [
+        test_sets.robust_set(task, [size])
+        for size in task.robust_sizes
+        if size <= 50 or not explanation.fault
+    ]
     for examples in sets:
         batches = [batch for batches in examples.values() for batch in batches]
         for own, printed in zip(*(run_discrete_together(m, batches) for m in (model, program)), strict=True):
@@ -95,31 +106,34 @@ def with_one_register_per_wire(model):
 @pytest.fixture(params=["whichever is shorter", "by wire"])
 def form(request, monkeypatch):
     if request.param == "by wire":
-        monkeypatch.setattr("nram_bench.programs.explanation._MOST_CIRCUITS", 0)
+        monkeypatch.setattr("nram_bench.programs.decompile.api._MOST_CIRCUITS", 0)
 
 
-@pytest.mark.parametrize("file", PUBLISHED)
+def sample(cases, every):
+    """All the cases, of which all but a sample run only under --full."""
+    return [pytest.param(case, marks=[pytest.mark.full] if n % every else []) for n, case in enumerate(cases)]
+
+
+@pytest.mark.parametrize("file", sample(PUBLISHED, every=20))
 def test_the_program_of_a_published_model_is_short_and_gives_its_answers(file):
     model = Registry().model(RESULTS / file)
     if model.controller.name != "mlp":
         assert "not a program" in explain(model).text
         return
     task = Registry().task(model.task)
-    # As in scoring, only a model that is right at the smaller sizes meets the largest.
-    sizes = list(score_model(model, task, Registry().backend("numba"), protocol=1).errors.robust)
-    text = assert_the_program_acts_as_the_model(model, task, sizes)
-    assert text.startswith("# Memory: ")
-    if task.name in EASY_TASKS:
+    text = assert_the_program_acts_as_the_model(model, task)
+    assert task.signature or "# Memory: " in text
+    if task.name in EASY_TASKS and "is wrong" not in text:
         assert len(text.splitlines()) <= 15  # Comments included.
 
 
-@pytest.mark.parametrize("name", Registry().names("task"))
+@pytest.mark.parametrize("name", sample(Registry().names("task"), every=12))
 def test_the_program_of_a_reference_gives_its_answers(name):
     task = Registry().task(name)
     assert_the_program_acts_as_the_model(task.reference(), task)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", sample(range(4), every=4))
 @pytest.mark.parametrize(
     ("machine", "hidden"),
     [
@@ -133,13 +147,13 @@ def test_the_program_of_a_random_model_gives_its_answers(machine, hidden, seed, 
     assert_the_program_acts_as_the_model(random_model(machine, MLP(hidden), seed), SmallSearch())
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", sample(range(3), every=3))
 def test_the_program_of_a_random_register_machine_gives_its_answers(seed, form):
     model = random_model(Machine(5, (ONE, NEGATE, ADD, EQ_ZERO)), MLP((5,)), seed)
     assert_the_program_acts_as_the_model(model, Registry().task("registers"))
 
 
-@pytest.mark.parametrize(("registers", "repeats"), [(8, 2), (12, 3)])
+@pytest.mark.parametrize(("registers", "repeats"), [(8, 2), pytest.param(12, 3, marks=pytest.mark.full)])
 def test_the_program_of_a_wide_model_gives_its_answers(registers, repeats, form):
     model = with_one_register_per_wire(random_model(Machine(registers, PAPER_GATES * repeats), MLP(), 2))
     assert_the_program_acts_as_the_model(model, SmallSearch())
@@ -159,15 +173,17 @@ def random_program(rng):
     return compile_program(text, Machine(4, PAPER_GATES * 9))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", sample(range(24), every=5))
 def test_a_program_acts_as_its_model_at_any_modulus_within_the_patterns_reached(seed, monkeypatch):
-    monkeypatch.setattr("nram_bench.programs.decompile.reach._RANDOM_EXAMPLES", 8)
+    monkeypatch.setattr("nram_bench.programs.trial._RANDOM_EXAMPLES", 8)
     rng = np.random.RandomState(seed)
     machine = Machine(4, (PAPER_GATES, WIDE_GATES)[seed % 2])
     model = random_model(machine, MLP(), seed) if seed % 3 else random_program(rng)
     model = dataclasses.replace(model, step_limit=StepLimit(0, 10))
     program = compile_program(explain(model).text, model.machine)
-    reached = {visit.is_zero for visit in reach(model, None, halt=True).visits}
+    reached = {
+        visit.is_zero for visit in find_reach(model, make_trial(model, None).batches, halt=True).visits
+    }
     compared = 0
     for modulus in (2, 3, 4, 7, 101):
         batch, stays = Batch(rng.randint(modulus, size=(50, modulus)), steps=10), np.ones(50, dtype=bool)
@@ -276,9 +292,56 @@ def test_a_task_that_states_no_layout_is_shown_by_an_example():
     class Unstated(SmallSearch):
         memory_layout = ""
 
-    start, answer = explain(compile_program("halt"), Unstated).text.splitlines()[:2]
+    start, answer = explain(Unstated().reference(), Unstated).text.splitlines()[:2]
     assert re.fullmatch(r"# Example:( \d){9}", start)
     assert re.fullmatch(r"#  answer: \d( \.){8}", answer)
+
+
+def test_a_wrong_model_is_said_to_be_wrong():
+    right = explain(Registry().task("access").reference())
+    assert right.fault is None
+    assert "wrong" not in right.text
+    wrong = explain(compile_program("write(0, read(1)); halt"), "access")
+    assert re.fullmatch(r"This program is wrong on [\d,]+ of [\d,]+ test .* first at size 2\.", wrong.fault)
+    assert wrong.text.startswith("# This program is wrong on")
+
+
+def test_a_model_that_is_wrong_only_at_the_largest_size_is_said_to_be_wrong():
+    task = Registry().task("maxsubarray")
+    text = task.reference().source.replace(" in xs:", " in xs[:60]:")
+    assert re.search("wrong on .* at size 1,000", explain(compile_program(text), task).fault)
+
+
+def test_a_function_is_explained_by_its_own_text():
+    text = "def run(memory):\r\n\tmemory[0] = memory[memory[0]]  # Fetch.\x1b[2J\r\n"
+    lines = explain(compile_program(text), "access").text.splitlines()
+    assert lines[1].startswith("# It is right on")
+    assert lines[2:] == ["def run(memory):", "\tmemory[0] = memory[memory[0]]  # Fetch.\\x1b[2J"]
+    assert "untested" in explain(compile_program(text)).text
+
+
+def test_a_source_that_disagrees_with_the_weights_is_not_shown():
+    model = compile_program("def solve(a: int) -> int: return a + 77")
+    text = explain(dataclasses.replace(model, source="def solve(a: int) -> int: return a")).text
+    assert "disagrees" in text
+    assert "write(1, x + 77)" in text
+    assert compile_program(text, model.machine)
+
+
+def test_a_typed_model_is_tested_only_on_a_task_of_its_types():
+    model = dataclasses.replace(compile_program("def solve(a: int) -> int: return a"), task="sort")
+    assert "untested" in explain(model).text
+    with pytest.raises(InputError, match="'sort' is for a raw memory"):
+        explain(model, "sort")
+
+
+def test_a_model_too_large_to_watch_or_to_arrange_is_shown_in_part(monkeypatch):
+    monkeypatch.setattr("nram_bench.programs.decompile.reach._MOST_WORK", 3e7)
+    monkeypatch.setattr("nram_bench.programs.decompile.api._MOST_SWITCHING_SIZE", 100)
+    text = " ".join(explain(compile_program(SWITCHING), "copy").text.replace("# ", "").split())
+    assert re.search(r"not a program, but the circuits seen on [\d,]+ of 6,040 test", text)
+    with pytest.raises(InputError, match="too many to watch"):
+        explain(dataclasses.replace(compile_program("pass"), step_limit=StepLimit(0, 10**5)))
 
 
 def test_halting_can_be_ignored():

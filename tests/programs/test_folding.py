@@ -11,7 +11,7 @@ from nram_bench.programs.compile.steps.parser import Program
 from nram_bench.programs.compile.text import parse
 from nram_bench.programs.decompile.folding import Folder
 from nram_bench.programs.graph import SELECT, Graph, dependencies
-from nram_bench.programs.render.printing import broken, expression, percent
+from nram_bench.programs.render.printing import break_line, expression, percent
 
 GATES = [gate for gate in BUILT_IN_GATES if gate not in (READ, WRITE)]
 
@@ -97,7 +97,7 @@ def test_what_is_folded(text, least, folded):
 
 def test_a_long_condition_is_broken_between_its_terms_and_means_the_same():
     terms = [" and ".join(f"r{r} == 0" for r in range(start, start + n)) for start, n in ((1, 5), (6, 12))]
-    lines = broken("if ", " or ".join(terms), ": halt", 80)
+    lines = break_line("if ", " or ".join(terms), ": halt", 80)
     assert lines[1] == f"    {terms[0]}"
     assert max(map(len, lines)) <= 80
     ((_, circuit),) = Program(parse("\n".join(lines))).circuits

@@ -1,26 +1,52 @@
-"""nram-bench explain"""
+"""`nram-bench explain`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nram_bench.cli.options import ModelFile, NoHalt, Plugins
+from nram_bench.cli.options import NoHalt, Plugins, ProgramFile
+from nram_bench.errors import InputError
 
 
 def command(
-    model: ModelFile,
-    task: Annotated[str | None, typer.Option(help="The task to run it on. [default: its own]")] = None,
+    model: ProgramFile,
+    task: Annotated[str | None, typer.Option(help="The task to test it on. [default: its own]")] = None,
     no_halt: NoHalt = False,
+    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it as plain Python too.")] = None,
     picture: Annotated[Path | None, typer.Option(help="Draw the circuits too: PNG, SVG or PDF.")] = None,
     plugin: Plugins = None,
 ) -> None:
-    """Print the program that a model has learned, without its dead gates and registers."""
+    """Print a model's program, without its dead gates and registers, and say if it is wrong."""
+    from nram_bench.cli.inputs import load_program
     from nram_bench.programs.explanation import explain
+    from nram_bench.programs.export.api import export_python
+    from nram_bench.programs.render.printing import write_comment
     from nram_bench.registry import Registry
 
     registry = Registry(plugin)
-    explanation = explain(registry.model(model), task, registry, halt=not no_halt)
+    chosen = registry.task(task) if task else None
+    loaded = load_program(model, registry, chosen.signature if chosen else None)
+    exported = ""
+    if export:
+        _require_own_file(export, [model, Path((task or "").partition(".py:")[0] + ".py"), Path(task or "")])
+        exported = export_python(loaded, halt=not no_halt)
+    explanation = explain(loaded, chosen, registry, halt=not no_halt)
+    if export:
+        warning = (
+            ["# Exported by nram-bench.", "#", *write_comment(explanation.fault), ""]
+            if explanation.fault
+            else []
+        )
+        export.parent.mkdir(parents=True, exist_ok=True)
+        export.write_text("\n".join([*warning, exported]), encoding="utf-8")
     if picture:
         explanation.draw(picture)
     print(explanation.text, end="")
+
+
+def _require_own_file(export: Path, inputs: list[Path]) -> None:
+    if export.suffix.lower() != ".py":
+        raise InputError(f"An export is a Python module. End the name {export} in .py.")
+    if export.exists() and any(each.is_file() and each.samefile(export) for each in inputs):
+        raise InputError(f"The export would overwrite its input, {export}. Give it another name.")

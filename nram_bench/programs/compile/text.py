@@ -4,6 +4,7 @@ import ast
 import re
 import textwrap
 import warnings
+from contextlib import suppress
 
 from nram_bench import limits
 from nram_bench.errors import InputError, printable
@@ -16,18 +17,28 @@ _ODD_SPACE = re.compile(r"[^\S\n\t\f]")
 
 def parse(text: str) -> ast.Module:
     """Parse text as editors save it or web pages give it: indented, with a byte-order mark or any spaces."""
+    return _tidy_and_parse(text)[1]
+
+
+def tidy(text: str) -> str:
+    """Give the text as `parse` reads it."""
+    return _tidy_and_parse(text)[0]
+
+
+def _tidy_and_parse(text: str) -> tuple[str, ast.Module]:
     if not isinstance(text, str):
         raise InputError(f"Give the program as text, not as {type(text).__name__}.")
     limits.require_within("The length of a program", len(text), 0, MOST_CHARACTERS)
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    # The text goes as it is first, since tidying it would also change what its strings hold.
-    tidied = textwrap.dedent(_ODD_SPACE.sub(" ", text))
+    # Tidying would also change what the text's strings hold, so it is done only as far as needed.
     try:
         with warnings.catch_warnings(action="ignore"):
-            try:
-                return ast.parse(text)
-            except SyntaxError:
-                return ast.parse(tidied)
+            for tidy_text in (str, textwrap.dedent):
+                with suppress(SyntaxError):
+                    tidied = tidy_text(text)
+                    return tidied, ast.parse(tidied)
+            tidied = textwrap.dedent(_ODD_SPACE.sub(" ", text))
+            return tidied, ast.parse(tidied)
     except SyntaxError as error:
         cause = error.msg.partition("; use sys.")[0]
         raise InputError(f"Line {error.lineno or 1} of the program: {cause}.") from error

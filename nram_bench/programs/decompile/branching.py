@@ -33,11 +33,11 @@ class Brancher:
         self._folded, self._length = statements.folder.evaluator(), functools.cache(self._length_of)
         self.accepting = [self._accepting(slot) for slot in sorted(self.slots)]
 
-    def circuits(self) -> int:
+    def count_circuits(self) -> int:
         """How many would do for all the cases."""
         return len(self._flat_chain(self.patterns.all, self.slots)[1])
 
-    def program(self, cost: Callable[[Branch], float]) -> Branch:
+    def arrange(self, cost: Callable[[Branch], float]) -> Branch:
         """The cheapest arrangement found, with at most one chain inside another."""
         self._cost = lambda tree: cost(tree.branch)
         while True:

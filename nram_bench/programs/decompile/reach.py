@@ -1,21 +1,24 @@
 """Which circuits a model reaches, found by running it."""
 
-import contextlib
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from nram_bench.discrete import run_discrete_together
 from nram_bench.errors import InputError
-from nram_bench.evaluation import test_sets
-from nram_bench.machine import Batch, Model, StepLimit
-from nram_bench.machine.discrete import DiscreteStep, run_discrete_together
-from nram_bench.registry import Registry
-from nram_bench.task import Task
+from nram_bench.machine import Batch, Model
+from nram_bench.machine.circuits import MOST_TESTED_REGISTERS
+from nram_bench.machine.discrete import DiscreteStep
 
-_RANDOM_MODULI = range(8, 40, 4)
-_RANDOM_EXAMPLES = 256
-_RANDOM_STEP_LIMIT = StepLimit(4, 8)
+# Watching each step takes the NumPy interpreter. These are its rough costs in nanoseconds.
+_MOST_WORK = 4e9
+_WORK_PER_GATE = 40  # For one example in one step.
+_WORK_PER_LOGIT = 6  # The same, where the controller is too large to tabulate.
+_WORK_PER_WEIGHT = 0.1
+_WORK_PER_GATE_CALL = 20_000  # For all examples together, in one step.
+_PROBE_EXAMPLES = 8
 
 
 class Visit(NamedTuple):
@@ -27,62 +30,55 @@ class Visit(NamedTuple):
 
 
 class Reach(NamedTuple):
-    visits: Counter[Visit]  # In the order of first appearance.
+    """How often a model made each visit, in the order of first appearance."""
+
+    visits: Counter[Visit]
     outputs: frozenset[int]  # The registers that are part of the answer.
-    least_modulus: int  # Of those that the task can have.
-    inputs: str  # What the model ran on, in words.
 
 
-def named_task(model: Model, registry: Registry) -> Task | None:
-    """Found by name alone: `Registry.task` would also run a Python file that a model file named."""
-    with contextlib.suppress(InputError):
-        return registry.task(registry.load("task", model.task)) if model.task else None
-    return None
+def choose_affordable(model: Model, batches: Sequence[Batch], *, halt: bool) -> list[Batch]:
+    """Keep as many examples as can be watched in a few seconds: a share of each batch that ends in time."""
+    machine = model.machine
+    longest = _MOST_WORK / (_WORK_PER_GATE_CALL * len(machine.gates))
+    work_per_step: float = _WORK_PER_GATE * len(machine.gates)
+    if model.controller.carry_size or machine.registers > MOST_TESTED_REGISTERS:
+        work_per_step += _WORK_PER_LOGIT * machine.logits + _WORK_PER_WEIGHT * model.weights.size
+    probes = [batch[:_PROBE_EXAMPLES] for batch in batches]
+    probes = [probe.with_steps(np.minimum(probe.steps, int(longest) + 1)) for probe in probes]
+    kept = []
+    work = 0.0
+    for batch, outcome in zip(batches, run_discrete_together(model, probes, halt=halt), strict=True):
+        if outcome.steps.max() <= longest:
+            kept.append(batch)
+            work += work_per_step * outcome.steps.mean() * len(batch)
+    if not kept:
+        raise InputError(f"The model runs for over {longest:,.0f} steps, too many to watch. Use --export.")
+    share = min(1, _MOST_WORK / work)
+    return [batch[: max(1, int(share * len(batch)))] for batch in kept]
 
 
-def reach(model: Model, task: Task | None, *, halt: bool) -> Reach:
-    batches, inputs = _task_inputs(model, task) if task else _random_inputs(model)
+def find_reach(model: Model, batches: Sequence[Batch], *, halt: bool) -> Reach:
+    """Run the model, and count its visits."""
     registers = model.machine.registers
-    seen: Counter[bytes] = Counter()
+    visits: dict[bytes, Visit] = {}
+    counts: Counter[bytes] = Counter()
 
     def observe(step: DiscreteStep) -> None:
-        parts = (step.sources[:, :registers] == 0, step.circuits, step.halts & halt)
-        rows = np.ascontiguousarray(np.column_stack(parts), dtype=np.uint8)  # Sources number under 256.
-        seen.update(rows.view(f"V{rows.shape[1]}").ravel().tolist())
+        is_zero = step.sources[:, :registers] == 0
+        rows = np.packbits(is_zero, axis=1)
+        if model.controller.carry_size:  # Otherwise the registers settle the rest. Sources number under 256.
+            rows = np.column_stack([rows, step.circuits, step.halts & halt])
+        rows = np.ascontiguousarray(rows, dtype=np.uint8)
+        keys = rows.view(f"V{rows.shape[1]}").ravel().tolist()
+        counts.update(keys)
+        if len(counts) == len(visits):
+            return
+        for row, key in enumerate(keys):
+            if key not in visits:
+                wiring = tuple(step.circuits[row].tolist())
+                visits[key] = Visit(tuple(is_zero[row].tolist()), wiring, halt and bool(step.halts[row]))
 
     run_discrete_together(model, batches, halt=halt, observe=observe)
-    visits = {
-        Visit(tuple(map(bool, row[:registers])), tuple(row[registers:-1]), bool(row[-1])): count
-        for row, count in seen.items()
-    }
     # A filled register that is not scored is still an input, so it must not pass for one that stays 0.
     outputs = frozenset(range(max(batch.filled_registers for batch in batches)))
-    least = max(2, task.fixed_modulus or task.cells(task.train_sizes[0])) if task else 2
-    return Reach(Counter(visits), outputs, least, f"{sum(map(len, batches)):,} {inputs}")
-
-
-def _task_inputs(model: Model, task: Task) -> tuple[list[Batch], str]:
-    """The test sets, but for the costly sizes that `robust` alone has."""
-    largest = max(task.train_sizes[-1], *task.solved_sizes)
-    sets = [test_sets.under_limit(test_sets.solved_set(task), model.step_limit)]
-    if task.held_out() is None:
-        sets.append(test_sets.under_limit(test_sets.fit_set(task), model.step_limit))
-    sets.append(test_sets.robust_set(task, [size for size in task.robust_sizes if size <= largest]))
-    batches = [batch for examples in sets for batches in examples.values() for batch in batches]
-    sizes = f" up to size {largest}" if largest > task.train_sizes[0] else ""
-    return batches, f"test examples of {task.name!r}{sizes}"
-
-
-def _random_inputs(model: Model) -> tuple[list[Batch], str]:
-    """Random memories or, for a machine without any, registers. Each has its own share of zeros."""
-    rng = np.random.RandomState(0)
-    filled = 0 if model.machine.uses_memory else model.machine.registers
-    batches = []
-    for modulus in _RANDOM_MODULI:
-        shape = (_RANDOM_EXAMPLES, filled or modulus)
-        is_kept = rng.random_sample(shape) > rng.random_sample((_RANDOM_EXAMPLES, 1)) ** 2
-        start = rng.randint(modulus, size=shape) * is_kept
-        steps = (model.step_limit or _RANDOM_STEP_LIMIT).at(modulus)
-        batches.append(Batch(start, steps=steps, filled_registers=filled, modulus=modulus))
-    reason = f"the task {model.task!r} is not installed" if model.task else "the model names no task"
-    return batches, f"random inputs,\nsince {reason}"
+    return Reach(Counter({visits[key]: count for key, count in counts.items()}), outputs)

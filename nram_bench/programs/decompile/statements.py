@@ -16,7 +16,7 @@ from nram_bench.programs.compile.steps.placement import Needs, Scheduler
 from nram_bench.programs.decompile.facts import register_states
 from nram_bench.programs.decompile.folding import Folder
 from nram_bench.programs.decompile.reach import Reach
-from nram_bench.programs.decompile.wiring import changes_memory, follow_wires, wired
+from nram_bench.programs.decompile.wiring import carry_by_wiring, changes_memory, follow_wires
 from nram_bench.programs.graph import ALWAYS, NEVER, Node, StepGraph, dependencies
 
 Statement = Node | None  # None does nothing: the memory or the register stays as it is.
@@ -88,7 +88,7 @@ class Statements:
         return True
 
     def _follow(self, wiring: tuple[int, ...], registers: tuple[Node, ...]) -> list[Statement]:
-        writes, values = follow_wires(self.folder, self.machine, registers, wired(wiring))
+        writes, values = follow_wires(self.folder, self.machine, registers, carry_by_wiring(wiring))
         return [*writes, *values]
 
     def _cases(self, roles: tuple[Role, ...]) -> tuple[tuple[Role, ...], list[Case]] | None:

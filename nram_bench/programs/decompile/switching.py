@@ -13,12 +13,14 @@ from nram_bench.programs.graph import Condition, Node, StepGraph, dependencies
 Live = frozenset[int]
 
 
-def conditions_of(circuit: StepGraph) -> list[Condition]:
+def list_conditions(circuit: StepGraph) -> list[Condition]:
     return [circuit.halt, *(each for node in dependencies(circuit.roots) for each in node.conditions)]
 
 
 def _registers_used(circuit: StepGraph) -> set[int]:
-    tested = {register for condition in conditions_of(circuit) for term in condition for register, _ in term}
+    tested = {
+        register for condition in list_conditions(circuit) for term in condition for register, _ in term
+    }
     return tested | {node.register for node in dependencies(circuit.roots) if node.register is not None}
 
 
@@ -34,7 +36,7 @@ class Switcher:
         self.wire_sources = [group(column) for column in zip(*(v.wiring for v in visits), strict=True)]
         self.halting = group(visit.halts for visit in visits).get(True, 0)
 
-    def circuit(self) -> StepGraph:
+    def find_circuit(self) -> StepGraph:
         """Add the registers that the circuit uses until it updates them all, then try dropping each."""
         live = self.reach.outputs
         while not (used := _registers_used(circuit := self._circuit(live))) <= live:

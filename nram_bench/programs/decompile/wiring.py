@@ -37,7 +37,7 @@ def follow_wires(
     return _without_overwritten(writes, values), values
 
 
-def wired(wiring: Sequence[int]) -> Callable[[int, Sequence[Node]], Node]:
+def carry_by_wiring(wiring: Sequence[int]) -> Callable[[int, Sequence[Node]], Node]:
     return lambda wire, sources: sources[wiring[wire]]
 
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from nram_bench.errors import InputError
 from nram_bench.machine import Array
-from nram_bench.programs.trace import Trace
+from nram_bench.programs.render.trace_table import Trace
 
 _FORMATS = (".png", ".svg", ".pdf")
 _DPI, MOST_INCHES = 96, 80

@@ -12,7 +12,7 @@ from nram_bench.programs.render.printing import (
     INDENT,
     LINE_WIDTH,
     assigned,
-    broken,
+    break_line,
     chain_headings,
     condition_text,
     expression,
@@ -31,14 +31,14 @@ class Density(IntEnum):
     INLINE = 2  # So do a branch and its heading.
 
 
-def listing(
+def write_listing(
     branch: Branch, density: Density, width: int = LINE_WIDTH, names: _Names | None = None
 ) -> list[str]:
     block = _Block(branch, names or {}, width, density)
     statements = block.before
-    lines = _packed(statements, density, width) if branch.branches else []
+    lines = _pack(statements, density, width) if branch.branches else []
     for heading, inner in zip(chain_headings(branch.conditions), branch.branches, strict=False):
-        body = listing(inner, density, width - len(INDENT), block.names)
+        body = write_listing(inner, density, width - len(INDENT), block.names)
         keyword, _, test = heading.partition(" ")
         note = f"  # {percent(inner.share)}"
         if heading == "else" and body == ["pass"]:
@@ -47,14 +47,14 @@ def listing(
         if density == Density.INLINE and is_simple and len(line := f"{heading}: {body[0]}{note}") <= width:
             lines.append(line)
         else:
-            lines += [*broken(f"{keyword} " if test else keyword, test, f":{note}", width)]
+            lines += [*break_line(f"{keyword} " if test else keyword, test, f":{note}", width)]
             lines += [INDENT + line for line in body]
-    return lines + _packed(block.after if branch.branches else statements + block.after, density, width) or [
+    return lines + _pack(block.after if branch.branches else statements + block.after, density, width) or [
         "pass"
     ]
 
 
-def _packed(statements: list[list[str]], density: Density, width: int) -> list[str]:
+def _pack(statements: list[list[str]], density: Density, width: int) -> list[str]:
     lines: list[str] = []
     may_join = False
     for statement in statements:
@@ -101,7 +101,7 @@ class _Block:
         if step.halt == ALWAYS:
             self.after.append(["halt"])
         elif step.halt:
-            self.after.append(broken("if ", condition_text(step.halt), ": halt", width))
+            self.after.append(break_line("if ", condition_text(step.halt), ": halt", width))
 
     def _unnamed(self, roots: Iterable[Node]) -> list[Node]:
         """All that printing these would spell out, each after its parts."""
@@ -133,13 +133,13 @@ class _Block:
             is_long = len(text) > _LONGEST_UNNAMED and node not in roots
             if node in required or is_long or (self.uses[node] > 1 and not is_step):
                 self.names[node] = next(name for name in _names() if name not in self.names.values())
-                self.before.append(broken(f"{self.names[node]} = ", text, "", self.width))
+                self.before.append(break_line(f"{self.names[node]} = ", text, "", self.width))
 
     def _write(self, write: Node) -> None:
         *test, address, value = write_parts(write)
         arguments = f"{expression(address, self.names)}, {expression(value, self.names)}"
         if not test:
-            self.before.append(broken("write(", arguments, ")", self.width))
+            self.before.append(break_line("write(", arguments, ")", self.width))
             return
         guard, last = guard_text(test[0], self.names), self.before[-1] if self.before else [""]
         if test[0] in self.names and last[0].startswith(f"if {guard}:"):  # It joins the write before it.
@@ -149,8 +149,8 @@ class _Block:
             self.before.append([line])
             return
         else:
-            heading = broken("if ", guard, ":", self.width)
-        body = broken("write(", arguments, ")", self.width - len(INDENT))
+            heading = break_line("if ", guard, ":", self.width)
+        body = break_line("write(", arguments, ")", self.width - len(INDENT))
         self.before.append(heading + [INDENT + line for line in body])
 
     def _updates(self, updates: dict[int, Node]) -> list[list[str]]:
@@ -163,7 +163,7 @@ class _Block:
         while texts:
             used = {word for name, text in texts.items() for word in re.findall(r"\w+", text) if word != name}
             name = next((name for name in texts if name not in used), next(iter(texts)))
-            statements.append(broken(f"{name} = ", texts.pop(name), "", self.width))
+            statements.append(break_line(f"{name} = ", texts.pop(name), "", self.width))
         return statements
 
 

@@ -1,6 +1,7 @@
 """Expressions and conditions as text in the program language."""
 
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from nram_bench.machine.gates import ADD, EQ, LE, LT, MAX, MIN, NEGATE, SUB
@@ -13,11 +14,17 @@ _CHOICE, _LOGIC, _COMPARISON, _SUM, _ATOM = range(5)  # How tightly each kind of
 _BREAKS = (r"(?<= else) ", r" (?=or )", r" (?=(?:and|if) )", " ")  # Where to break a line, best first.
 
 
-def aligned(rows: Iterable[Iterable[object]], pad: Callable[[str, int], str] = str.rjust) -> list[str]:
+def align(rows: Iterable[Iterable[object]], pad: Callable[[str, int], str] = str.rjust) -> list[str]:
     """A line for each row, in columns one space apart."""
     texts = [list(map(str, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     return [" ".join(map(pad, row, widths)) for row in texts]
+
+
+def write_comment(*paragraphs: str) -> list[str]:
+    """Wrap text into comment lines."""
+    lines = "\n".join(paragraphs).splitlines()
+    return [f"# {part}" for line in lines for part in textwrap.wrap(line, LINE_WIDTH - 2)]
 
 
 def register_name(index: int) -> str:
@@ -99,7 +106,7 @@ def _expression(node: Node, names: Mapping[Node, str]) -> tuple[str, int]:
     return f"{function_name(node.gate)}({', '.join(parts(*[_CHOICE] * len(node.arguments)))})", _ATOM
 
 
-def broken(before: str, text: str, after: str, width: int) -> list[str]:
+def break_line(before: str, text: str, after: str, width: int) -> list[str]:
     """One line if it fits, and else the text in brackets on lines of its own."""
     if len(before + text + after) <= width:
         return [before + text + after]
