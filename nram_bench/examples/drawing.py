@@ -8,7 +8,6 @@ import numpy as np
 from nram_bench.signature import Signature
 
 _CORNERS = (0, 1, -1, 2)
-_LARGE_BOUNDS = (100, 1_000, 10_000)
 _ALPHABETS = (
     "ab",
     "abcde",
@@ -26,7 +25,7 @@ def draw_inputs(signature: Signature, rng: np.random.RandomState, size: int) -> 
 
     They share one range of values and one alphabet, so that equal values are common.
     """
-    least, most = _draw_range(rng, size)
+    least, most = _draw_range(signature, rng, size)
     alphabet = _ALPHABETS[rng.randint(len(_ALPHABETS))]
     all_full = rng.random_sample() < 0.5
     inputs: list[Any] = []
@@ -44,8 +43,10 @@ def draw_inputs(signature: Signature, rng: np.random.RandomState, size: int) -> 
     return tuple(inputs)
 
 
-def _draw_range(rng: np.random.RandomState, size: int) -> tuple[int, int]:
-    bounds = (3, size + 2, 2 * size + 10, 5 * size + 20, *_LARGE_BOUNDS)
+def _draw_range(signature: Signature, rng: np.random.RandomState, size: int) -> tuple[int, int]:
+    bounds = [3, size + 2, 2 * size + 10, 5 * size + 20, 100, 1_000]
+    if signature.types[0].count("int") < 2:  # Two may be the sides of a table, which must fit in memory.
+        bounds.append(10_000)
     bound = bounds[rng.randint(len(bounds))]
     ranges = [(-bound, bound)] * 4 + [(0, bound)] * 2 + [(1, bound), (-bound, -1)]
     return ranges[rng.randint(len(ranges))]

@@ -5,7 +5,7 @@ import inspect
 import io
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ _PATIENCE_SECONDS = 10
 
 _LEAST_LINES = 4_000
 _LINES_PER_TURN = 16
-_MOST_TURNS_OVER_VALUE = 2_000
+_MOST_TURNS_OVER_VALUE = 1_000
 _LEAST_OUTPUT_ITEMS = 100
 _OUTPUT_ITEMS_PER_SIZE = 20
 
@@ -56,7 +56,7 @@ class _Caller:
         self.signature = calling.read_signature(function)
         self.held_out = {input_key(row.example.inputs) for row in test}
         self.first_outside: str | None = None  # The first call that was outside the task, and why it is.
-        self.cut_off = 0
+        self.cut_off: set[Hashable] = set()  # Inputs that ran too long, which are not tried again.
 
     def draw(self, rng: np.random.RandomState, size: int) -> Example:
         """Draw inputs until some have an answer."""
@@ -68,12 +68,14 @@ class _Caller:
     def try_draw(self, rng: np.random.RandomState, size: int) -> Example | None:
         """Draw inputs once, and give their example if they are inside the task."""
         inputs = self._draw_inputs(rng, size)
-        if self.held_out and input_key(inputs) in self.held_out:
+        key = input_key(inputs)
+        if key in self.held_out or key in self.cut_off:
             return None
         try:
             example = Example(inputs, self._answer(inputs))
         except OutsideError as error:
-            self.cut_off += isinstance(error, CutOffError)
+            if isinstance(error, CutOffError):
+                self.cut_off.add(key)
             if self.first_outside is None:
                 self.first_outside = f"{calling.show_call(self.name, inputs)} {str(error).rstrip('.')}."
             return None
@@ -84,7 +86,7 @@ class _Caller:
     def try_size(self, size: int) -> list[Example]:
         """Give a few examples of this very size, or none if the function hardly ever answers there."""
         rng = np.random.RandomState([_TRIAL_STREAM, size])
-        most_cut_off = self.cut_off + _MOST_CUT_OFF
+        most_cut_off = len(self.cut_off) + _MOST_CUT_OFF
         deadline = time.monotonic() + _PATIENCE_SECONDS
         hits = []
         for _ in range(_MOST_TRIALS):
@@ -93,7 +95,7 @@ class _Caller:
                 hits.append(example)
             if len(hits) == _LEAST_HITS:
                 return hits
-            if self.cut_off == most_cut_off:
+            if len(self.cut_off) == most_cut_off:
                 break
             if not hits and time.monotonic() > deadline:
                 raise self.no_answers()
@@ -154,10 +156,11 @@ class _Caller:
 
     def _affordable_lines(self, inputs: tuple[Any, ...]) -> int:
         """Enough for two nested loops over the items or up to a value, as the step limit is."""
-        largest = max((abs(value) for value in inputs if isinstance(value, int)), default=0)
-        over_value = largest**2
-        if self.sampler is None:  # Many a loop never ends on a negative number, and those are drawn often.
-            over_value = min(over_value, _MOST_TURNS_OVER_VALUE)
+        integers = [value for value in inputs if isinstance(value, int)]
+        if self.sampler:
+            over_value = max(map(abs, integers), default=0) ** 2
+        else:  # Drawn by type, many integers are too large for a loop, or negative, where it never ends.
+            over_value = min(max([0, *integers]) ** 2, _MOST_TURNS_OVER_VALUE)
         turns = count_items(inputs) ** 2 + over_value
         return min(_LEAST_LINES + _LINES_PER_TURN * turns, 4 * MOST_STEPS)
 
@@ -165,7 +168,7 @@ class _Caller:
 class FunctionTask(TypedTask):
     """A function's calls, at those of the usual sizes at which it answers. `test` rows are never drawn."""
 
-    robust_sizes = (5, 50, 200)  # A program of two nested loops cannot be afforded at 1,000.
+    robust_sizes: Sequence[int] = (5, 50, 200)  # Two nested loops cannot be afforded at 1,000.
 
     def __init__(self, caller: _Caller, least_size: int, test: list[Row] | None) -> None:
         self.name = caller.name

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from nram_bench import Example, Signature, TypedTask
 from nram_bench.checks import assert_passed, check_task
 from nram_bench.machine.batch import UNSCORED, StepLimit
 from nram_bench.programs.compile.api import compile_program
@@ -130,3 +131,28 @@ def test_a_recipe_that_names_a_missing_gate_fails(tmp_path):
             return {"default": tmp_path / "default.toml"}
 
     assert "Unknown gate 'teleport'" in check_task(Needy, "recipes")[0].failure
+
+
+class Halve(TypedTask):
+    name = "halve"
+    signature = Signature((("n", "int"),), (("half", "int"),))
+    train_sizes = range(1, 3)
+
+    def draw(self, rng, size, count):
+        return [Example((n,), (n // 2,)) for n in rng.randint(1000, size=count).tolist()]
+
+
+class HalvesUnseeded(Halve):
+    def draw(self, rng, size, count):
+        return super().draw(np.random.RandomState(random.getrandbits(32)), size, count)
+
+
+class HalvesTooWide(Halve):
+    def draw(self, rng, size, count):
+        return [Example((2**40,), (2**39,))] * count
+
+
+def test_a_typed_task_must_be_repeatable_and_suit_its_signature():
+    assert_passed([*check_task(Halve, "seeds"), *check_task(Halve, "examples")])
+    assert "other examples the second time" in check_task(HalvesUnseeded, "seeds")[0].failure
+    assert "does not suit def solve(n: int)" in check_task(HalvesTooWide, "examples")[0].failure
