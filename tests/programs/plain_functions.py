@@ -255,3 +255,47 @@ def collatz(n: int) -> int:
             return steps
         n = 3 * n + 1 if n & 1 else n >> 1
         steps += 1
+
+
+def names_change_type(n: int, s: str) -> str:
+    n = str(n)
+    s = list(s)
+    for _ in n:
+        s.append("x")
+    for _ in range(2):
+        s.reverse()
+    return n + "".join(s)
+
+
+def strings_in_lists_stay(s: str) -> str:
+    word = "a"
+    word += s
+    kept = [word for _ in range(2)]
+    kept.insert(0, word)
+    kept.extend((word, "z"))
+    word += "!"
+    return ",".join(sorted(kept)) + word
+
+
+def text_methods(s: str, part: str) -> tuple[str, int, int, int]:
+    part = part[:2][::2] + part[5:]
+    kinds = s.isdigit() + 2 * s.isalpha() + 4 * s.islower() + 8 * s.isupper() + 16 * s.isspace()
+    return s.replace(part, "<>"), s.count(part), s.find(part), kinds
+
+
+def parse(s: str, n: int) -> int:
+    return int("-+_"[n % 4 :][:1] + s.replace("a", "7").replace("b", "_").replace("B", ""))
+
+
+def edges(a: int, b: int) -> tuple[str, int, int, int]:
+    least = -(2**31)
+    greatest = 2**31 - 1
+    x = least + abs(a) if a < 0 else greatest - a
+    return str(least) + str(x), x & (b - 1), x | least, x ^ (greatest - abs(b))
+
+
+def keywords(a: int, xs: list[int]) -> int:
+    def scale(x, by=2, *, plus=0):
+        return x * by + plus
+
+    return scale(a) + scale(by=a, x=3) + scale(1, plus=sum(xs, start=a)) + min(xs, default=a)

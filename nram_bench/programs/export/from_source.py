@@ -59,7 +59,7 @@ class _Pruner(ast.NodeTransformer):
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         if (node.lineno, node.col_offset) not in self._used:
             return ast.Pass()
-        for argument in (*node.args.posonlyargs, *node.args.args):
+        for argument in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs):
             if not _is_plain_type(argument.annotation):
                 argument.annotation = None
         if not _is_plain_type(node.returns):

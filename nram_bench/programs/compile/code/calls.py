@@ -113,9 +113,8 @@ def call_method(
     if prefix + name not in read_prelude():
         known = _list_prelude(prefix) + (["append"] if is_list(owner.type) else [])
         raise RefusedError(f"Use a loop, or one of the methods {', '.join(sorted(known))}")
-    if is_text(owner.type) and name == "split" and arguments:
-        name = "split_at"
-    return context.inline(read_prelude()[prefix + name], None, [owner, *arguments], keywords)
+    function = "split_at" if name == "split" and arguments else prefix + name
+    return context.inline(read_prelude()[function], None, [owner, *arguments], keywords)
 
 
 def extend(context: Context, sequence: Value, items: Value) -> Value:
@@ -130,8 +129,7 @@ def extend(context: Context, sequence: Value, items: Value) -> Value:
 
 
 def _list_prelude(prefix: str) -> list[str]:
-    names = (name.removeprefix(prefix) for name in read_prelude() if name.startswith(prefix))
-    return [name for name in names if "_" not in name]
+    return [name.removeprefix(prefix) for name in read_prelude() if name.startswith(prefix)]
 
 
 def _call_direct(context: Context, name: str, arguments: list[Value]) -> Value:

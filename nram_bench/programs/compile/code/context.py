@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from nram_bench.errors import InputError, nearest
+from nram_bench.programs.compile.code.arguments import match_arguments
 from nram_bench.programs.compile.code.flow import Block, Flow, Loop, Operand, RefusedError, Variable
 from nram_bench.programs.compile.code.lists import Lists
-from nram_bench.programs.compile.code.source import Source, assigned_names, parameter_names, read_prelude
+from nram_bench.programs.compile.code.source import Source, assigned_names, read_prelude
 from nram_bench.programs.compile.code.values import (
     NONE,
     Inference,
@@ -53,6 +54,8 @@ class Scope:
     in_prelude: bool = False
     fixed: dict[str, Value] = field(default_factory=dict)  # The parameters that are never assigned.
     functions: dict[str, ast.FunctionDef] = field(default_factory=dict)
+    statements: frozenset[ast.stmt] = frozenset()  # Those outside any `if` or loop.
+    versions: Counter[str] = field(default_factory=Counter)
     variables: dict[Hashable, Variable] = field(default_factory=dict)
     loops: list[Loop] = field(default_factory=list)
     end: Block | None = None  # Where a helper's `return` goes.
@@ -167,13 +170,20 @@ class Context:
             return scope.fixed[name]
         with self.within(scope):
             self.flow.check_mark(self._variable((name, "is set")))
-            return self.load(name)
+            return self.load((name, scope.versions[name]))
 
     def store_name(self, name: str, value: Value) -> None:
         if name in self.scope.functions:
             raise RefusedError(f"{name} is a function. Use another name")
-        self.store(name, value)
+        if self.node in self.scope.statements:
+            self.scope.versions[name] += 1  # No older value can be seen again, so the type may change.
+        if name != "_" or self.source.reads_underscore:
+            self.store((name, self.scope.versions[name]), value)
         self.flow.set_mark(self._variable((name, "is set")))
+
+    def type_of(self, name: str) -> Type:
+        """The type that a local name is known to have."""
+        return self.scope.facts.types.get((name, self.scope.versions[name]), Plain.UNKNOWN)
 
     def load(self, key: Hashable) -> Value:
         """The present value of a name, or of a hidden variable."""
@@ -190,7 +200,7 @@ class Context:
         types = self.scope.facts.types
         _require_storable(value)
         types[key] = self.inference.widen(types.get(key, Plain.UNKNOWN), value.type)
-        value = self._convert(value, types[key])
+        value = self._convert(value, types[key], may_share=self.scope.in_prelude)
         for index, part in enumerate(value.parts):
             self.flow.copy(self._variable((key, index)), part.word)
         self.flow.copy(self._variable(key), value.word)
@@ -199,7 +209,7 @@ class Context:
         """Make the word that stands for an item in a list, and widen the list's type to cover it."""
         assert isinstance(sequence.type, SequenceType)
         _require_storable(item)
-        item = self._convert(item, self.inference.add_item(sequence.type.storage, item.type))
+        item = self._convert(item, self.inference.add_item(sequence.type.storage, item.type), may_share=False)
         if not item.parts:
             return item.word
         address = self.lists.allocate(len(item.parts))
@@ -253,7 +263,11 @@ class Context:
         """Translate a call in place. `home` is where the function was defined, or None for the prelude."""
         if (home and function in self._calls) or len(self._calls) > _DEEPEST_CALL:
             raise RefusedError("Write a loop in place of the recursion, with a list as its stack if need be")
-        scope = self.enter(function, home, self._match_arguments(function, arguments, keywords))
+        scope = self.enter(
+            function,
+            home,
+            match_arguments(function, arguments, keywords, self.evaluate, in_prelude=home is None),
+        )
         scope.end = Block()
         self._calls.append(function)
         try:
@@ -274,6 +288,7 @@ class Context:
         assigned = _local_names(function)
         scope = self.new_scope(function.name, frozenset(assigned), home)
         scope.functions = {each.name: each for each in function.body if isinstance(each, ast.FunctionDef)}
+        scope.statements = frozenset(function.body)
         with self.within(scope):
             for name in assigned:
                 self.flow.set_mark(self._variable((name, "is set")), False)
@@ -315,37 +330,21 @@ class Context:
         self.used.add(self.source.constants[name])
         return self.evaluate(self.source.constants[name].value)
 
-    def _convert(self, value: Value, kind: Type) -> Value:
+    def _convert(self, value: Value, kind: Type, may_share: bool) -> Value:
         """Prepare a value for a place of this type."""
         if isinstance(kind, TupleType) and value.parts:
-            return make_tuple(list(map(self._convert, value.parts, kind.items)))
+            return make_tuple(
+                [self._convert(*pair, may_share) for pair in zip(value.parts, kind.items, strict=True)]
+            )
         if not isinstance(kind, SequenceType) or not kind.is_text or value.type is Plain.UNKNOWN:
             return value
         # `+=` extends a string in place, so no two places may share one that grows.
         if value.type is Plain.CHARACTER:
             value = self.as_sequence(value)
-        elif kind.has(Trait.GROWS) and not value.is_fresh and not self.scope.in_prelude:
+        elif kind.has(Trait.GROWS) and not value.is_fresh and not may_share:
             value = self.copy(value)
         self.inference.widen(kind, value.type)
         return value
-
-    def _match_arguments(
-        self, function: ast.FunctionDef, arguments: Sequence[Value], keywords: dict[str, Value]
-    ) -> dict[str, Value]:
-        names = parameter_names(function)
-        given = dict(zip(names, arguments, strict=False))
-        if len(arguments) > len(names):
-            raise RefusedError(f"Give it at most {len(names)} argument(s)")
-        for name, value in keywords.items():
-            if name not in names or name in given:
-                raise RefusedError(f"Leave out {name}=")
-            given[name] = value
-        for name, default in zip(reversed(names), reversed(function.args.defaults), strict=False):
-            if name not in given:
-                given[name] = self.evaluate(default)
-        if len(given) < len(names):
-            raise RefusedError(f"Give it {len(names)} argument(s)")
-        return given
 
 
 @functools.lru_cache(maxsize=128)

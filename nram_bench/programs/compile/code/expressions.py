@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from nram_bench.programs.compile.code import calls, operators
 from nram_bench.programs.compile.code.context import Context
-from nram_bench.programs.compile.code.flow import Block, Operand, RefusedError
+from nram_bench.programs.compile.code.flow import MOST_INSTRUCTIONS, Block, Operand, RefusedError
 from nram_bench.programs.compile.code.iteration import for_each
 from nram_bench.programs.compile.code.source import assigned_names
 from nram_bench.programs.compile.code.values import (
@@ -100,6 +100,8 @@ def _evaluate(context: Context, node: ast.expr) -> Value:
     match node:
         case ast.Name(name):
             return context.load_name(name)
+        case ast.Constant(str(text)) if len(text) > MOST_INSTRUCTIONS:
+            raise RefusedError("Make the string shorter")
         case ast.Constant(str(text)):
             characters = [Value(Plain.CHARACTER, ord(character)) for character in text]
             return characters[0] if len(text) == 1 else context.make_sequence(characters, is_text=True)

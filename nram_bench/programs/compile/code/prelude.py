@@ -1,7 +1,7 @@
 """Python's built-ins, in the part of Python that the compiler knows. It inlines them from this file's text.
 
 `builtin_x` is the function x, `list_x` and `str_x` are methods, and `character_x` is a quicker `str_x`.
-Here a string is never copied when it is assigned, so `+=` may only extend one that the function made.
+Here a string is never copied when a name takes it, so `+=` may only extend one that the function made.
 """
 
 # These rules would have a built-in defined by itself, or by what the compiler does not know.
@@ -46,9 +46,9 @@ def builtin_list(items: Any) -> list[Any]:
     return result
 
 
-def builtin_sorted(items: Any, reverse: bool = False) -> list[Any]:
+def builtin_sorted(items: Any, *, reverse: bool = False) -> list[Any]:
     result = list(items)
-    list_sort(result, reverse)
+    result.sort(reverse=reverse)
     return result
 
 
@@ -74,11 +74,11 @@ def find_max(items: Any) -> Any:
     return greatest
 
 
-def find_min_or_default(items: Any, default: Any) -> Any:
+def find_min_or_default(items: Any, *, default: Any) -> Any:
     return min(items) if items else default
 
 
-def find_max_or_default(items: Any, default: Any) -> Any:
+def find_max_or_default(items: Any, *, default: Any) -> Any:
     return max(items) if items else default
 
 
@@ -274,7 +274,7 @@ def list_reverse(items: Any) -> None:
         items[position], items[~position] = items[~position], items[position]
 
 
-def list_sort(items: Any, reverse: bool = False) -> None:
+def list_sort(items: Any, *, reverse: bool = False) -> None:
     """Merge sort, from runs of one item upwards. It is stable, as Python's is."""
     width = 1
     while width < len(items):
@@ -371,7 +371,7 @@ def str_split(text: str) -> list[str]:
     return words
 
 
-def str_split_at(text: str, sep: str) -> list[str]:
+def split_at(text: str, sep: str) -> list[str]:
     assert sep
     parts = []
     start = 0

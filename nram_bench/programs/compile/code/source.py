@@ -3,7 +3,7 @@
 import ast
 import functools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import resources
 
 from nram_bench.errors import about
@@ -21,7 +21,17 @@ class Source:
     signature: Signature | None
     functions: dict[str, ast.FunctionDef]
     constants: dict[str, ast.Assign]
-    imported: set[str] = field(default_factory=set)
+    imported: set[str]
+
+    @functools.cached_property
+    def reads_underscore(self) -> bool:
+        """Whether `_` is ever read. If not, it may take values of any type."""
+        for function in self.functions.values():
+            for node in ast.walk(function):
+                match node:
+                    case ast.Name("_", ast.Load()) | ast.AugAssign(ast.Name("_")):
+                        return True
+        return False
 
 
 def has_function(module: ast.Module) -> bool:
@@ -53,6 +63,8 @@ def read_source(module: ast.Module, expected: Signature | None = None) -> Source
             case _:
                 raise error_at(statement, "Move it into the function. Only numbers and strings may be global")
     main = _find_main(functions)
+    if main.args.kwonlyargs:
+        raise error_at(main, "Give each argument a plain name, without *")
     is_raw = (main.name == "run" and not main.returns) or _takes_memory(main)
     if is_raw and expected:
         raise error_at(main, f"This task needs `{expected.header()}`")
@@ -86,12 +98,12 @@ def parameter_names(function: ast.FunctionDef) -> list[str]:
     arguments = function.args
     if function.decorator_list:
         raise error_at(function.decorator_list[0], "Remove the decorator")
-    if arguments.vararg or arguments.kwarg or arguments.kwonlyargs:
+    if arguments.vararg or arguments.kwarg:
         raise error_at(function, "Give each argument a plain name, without *")
-    for default in arguments.defaults:
+    for default in (*arguments.defaults, *filter(None, arguments.kw_defaults)):
         if not is_literal(default):
             raise error_at(default, "Use a number or a string as a default")
-    names = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
+    names = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)]
     if len(set(names)) < len(names):
         raise error_at(function, "Give each argument a name of its own")
     return names

@@ -44,7 +44,7 @@ def _execute(context: Context, statement: ast.stmt) -> None:
         case ast.Expr(expression):
             evaluate(context, expression)
         case ast.Assign([ast.Name(name)], ast.BinOp(ast.Name(same), ast.Add(), added)) if (
-            name == same and is_text(context.scope.facts.types.get(name, Plain.UNKNOWN))
+            name == same and is_text(context.type_of(name))
         ):
             _update_name(context, name, ast.Add(), added)
         case ast.Assign(targets, expression):
