@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from numbers import Integral
 
 from nram_bench import limits
+from nram_bench.config.documents import require_modest
 from nram_bench.errors import InputError, shown, unwrapped
 
 Seeds = int | str | Iterable[int | str]
@@ -30,6 +31,7 @@ def _spans(item: object) -> Iterator[range]:
     if isinstance(item, range):
         yield item
         return
+    require_modest("The list of seeds", item)
     if not isinstance(item, str | Integral):
         raise _not_seeds(item)
     text = " ".join(unwrapped(str(item)).replace("–", "-").split()).replace(" - ", "-")

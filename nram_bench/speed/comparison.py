@@ -27,10 +27,12 @@ Entrants = dict[str, Row]  # By "name:mode", the arguments of `Registry.backend`
 Notify = Callable[[str], None]
 
 
-def entrants(registry: Registry, names: list[str], device: str, threads: int, notify: Notify) -> Entrants:
-    """Each named backend in all its modes, unless the name has one. With none, all that can train."""
+def choose_entrants(
+    registry: Registry, names: list[str], device: str, threads: int, notify: Notify
+) -> Entrants:
+    """Choose each named backend in all its modes, unless the name has one. By default, all that can train."""
     chosen: list[tuple[str, type[Backend], str]] = []
-    for name, mode in map(split_mode, names or registry.names("backend")):
+    for name, named_mode in map(split_mode, names or registry.names("backend")):
         try:
             kind = registry.find("backend", name)
         except NotInstalledError as error:
@@ -40,19 +42,21 @@ def entrants(registry: Registry, names: list[str], device: str, threads: int, no
             continue
         if names or "gradient" in kind.features:
             spelt = name if ":" in name else kind.name
-            chosen += [(spelt, kind, each) for each in ([mode] if mode else kind.modes)]
+            modes = [named_mode] if named_mode else kind.modes
+            chosen += [(spelt, kind, mode) for mode in modes]
+
     # Backends that know only the CPU stay there, unless no other is left to take the device.
     movable = {kind for _, kind, _ in chosen if kind.check_device is not Backend.check_device}
-    entered = {}
+    entrants = {}
     for name, kind, mode in chosen:
         options: Row = {"device": device if kind in movable or not movable else "cpu", "threads": threads}
         mode = kind(mode=mode, **options).mode
-        entered[f"{name}:{mode}"] = options | {"backend": name, "mode": mode}
-    return entered
+        entrants[f"{name}:{mode}"] = options | {"backend": name, "mode": mode}
+    return entrants
 
 
-def compare(
-    entered: Entrants, workload: Workload, operation: str, rounds: int, updates: int, notify: Notify
+def compare_backends(
+    entrants: Entrants, workload: Workload, operation: str, rounds: int, updates: int, notify: Notify
 ) -> list[Row]:
     """Time one operation at random weights and, where they matter to it, after some updates of training.
 
@@ -61,60 +65,76 @@ def compare(
     operation = operation_name(operation, workload)
     limits.require_within("The number of rounds", rounds, 1, _MOST_ROUNDS)
     limits.require_within("The number of training updates", updates, 0, _MOST_UPDATES)
+
+    def start(name: str, worker: Worker) -> Row:
+        notify(f"Starting {name}")
+        idle = worker.call(in_session, Session.start, entrants[name], operation, workload)
+        peak = max(idle, _warm_up_and_measure(worker))
+        return {"peak_bytes": peak, "job_bytes": peak - idle}
+
     with contextlib.ExitStack() as stack:
-        workers = {name: Worker(options["threads"]) for name, options in entered.items()}
-        for worker in workers.values():
-            stack.callback(worker.stop)
-
-        def each(action: Callable[[str], Any]) -> dict[str, Any]:
-            results = {}
-            for name in list(workers):
-                try:
-                    results[name] = action(name)
-                except Exception as error:
-                    notify(f"Error: {name} has no time: {_reason(error).rstrip('.')}.")
-                    workers.pop(name).stop()
-            return results
-
-        def ask(*call: Any) -> dict[str, Any]:
-            return each(lambda name: workers[name].call(in_session, *call))
-
-        def start(name: str) -> Row:
-            notify(f"Starting {name}")
-            idle = workers[name].call(in_session, Session.start, entered[name], operation, workload)
-            peak = max(idle, _warming_peak(workers[name]))
-            return {"peak_bytes": peak, "job_bytes": peak - idle}
-
-        memory = each(start)
+        sessions = _Sessions(notify)
+        for name, options in entrants.items():
+            sessions.workers[name] = Worker(options["threads"])
+            stack.callback(sessions.workers[name].stop)
+        memory = sessions.apply(start)
         # Training comes after the starts, or it would fill the compile cache of one of them.
-        if workers and updates and operation in ("step", "forward", "gradient"):
+        if sessions.workers and updates and operation in ("step", "forward", "gradient"):
             notify(f"Training for {updates:,} updates, to time trained weights too")
             try:
-                ask(Session.warm_up, workload.trained(Registry().backend(_TRAINING_BACKEND), updates))
+                sessions.call(
+                    Session.warm_up, workload.trained(Registry().backend(_TRAINING_BACKEND), updates)
+                )
             except ArithmeticError as error:
                 notify(f"Trained weights are left out. {error}")
         notify(f"Timing {rounds} rounds")
         for _ in range(rounds):
-            ask(Session.turn)
-        rows = [row | memory[name] for name, row in ask(Session.row).items()]
-    return sorted((row | break_even(row, rows) for row in rows), key=lambda row: row["seconds"])
+            sessions.call(Session.turn)
+        rows = [row | memory[name] for name, row in sessions.call(Session.row).items()]
+    return sorted((row | find_break_even(row, rows) for row in rows), key=lambda row: row["seconds"])
 
 
-def break_even(row: Row, rows: Sequence[Row]) -> Row:
-    """The calls after which `row` is ahead of every slower row, start-up included, and the last overtaken."""
-    calls = {
-        f"{rival['backend']}:{rival['mode']}": (row["compile_seconds"] - rival["compile_seconds"])
-        / (rival["seconds"] - row["seconds"])
-        for rival in rows
-        if rival["seconds"] > row["seconds"]
-    }
-    last = max(calls, key=calls.__getitem__, default=None)
-    return {"pays_after": None if last is None else max(0, math.ceil(calls[last])), "pays_against": last}
+def find_break_even(row: Row, rows: Sequence[Row]) -> Row:
+    """Count the calls after which `row` is ahead of every slower row, and name the last that it overtakes."""
+    calls = {}
+    for rival in rows:
+        gain_per_call = rival["seconds"] - row["seconds"]
+        if gain_per_call > 0:
+            later_start = row["compile_seconds"] - rival["compile_seconds"]
+            calls[f"{rival['backend']}:{rival['mode']}"] = later_start / gain_per_call
+    if not calls:
+        return {"pays_after": None, "pays_against": None}
+    last = max(calls, key=lambda name: calls[name])
+    return {"pays_after": max(0, math.ceil(calls[last])), "pays_against": last}
 
 
-def _warming_peak(worker: Worker) -> int:
-    """The most resident bytes seen while it warms up. Watching disturbs a process, so no turn is watched."""
-    process, peak = psutil.Process(worker.call(os.getpid)), 0
+class _Sessions:
+    """A worker for each backend that has not failed yet."""
+
+    def __init__(self, notify: Notify) -> None:
+        self.workers: dict[str, Worker] = {}
+        self._notify = notify
+
+    def apply(self, action: Callable[[str, Worker], Any]) -> dict[str, Any]:
+        """Act on each worker in turn, and drop those on which that fails."""
+        results = {}
+        for name, worker in list(self.workers.items()):
+            try:
+                results[name] = action(name, worker)
+            except Exception as error:
+                self._notify(f"Error: {name} has no time: {_describe_failure(error).rstrip('.')}.")
+                self.workers.pop(name).stop()
+        return results
+
+    def call(self, method: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+        """Call a method of each worker's `Session`."""
+        return self.apply(lambda _, worker: worker.call(in_session, method, *arguments))
+
+
+def _warm_up_and_measure(worker: Worker) -> int:
+    """Return the most resident bytes seen during the warm-up. Watching would disturb a timed turn."""
+    process = psutil.Process(worker.call(os.getpid))
+    peak = 0
     with ThreadPoolExecutor(1) as thread, contextlib.suppress(psutil.NoSuchProcess):
         warming = thread.submit(worker.call, in_session, Session.warm_up)
         while not wait([warming], _MEMORY_SAMPLE_SECONDS).done:
@@ -123,7 +143,7 @@ def _warming_peak(worker: Worker) -> int:
     return peak
 
 
-def _reason(error: Exception) -> str:
+def _describe_failure(error: Exception) -> str:
     if isinstance(error, WorkerDiedError):
         return "its process died"
     return str(error) if isinstance(error, WrongResultError | InputError) else one_line(error)

@@ -93,13 +93,13 @@ def test_a_predictor_stays_as_it_was_yielded_and_survives_pickling(method):
 @needs_torch
 def test_larger_memories_come_once_the_training_sizes_are_fitted(monkeypatch):
     run, spare = learner("transformer", **SMALL), []
-    sample = run.sample
+    sample = nram_bench.Problem.sample
 
-    def watched(rng, size, count, memory_size):
-        spare.append(memory_size - max(8, run.problem.cells(size)))
-        return sample(rng, size, count, memory_size)
+    def watched(problem, rng, size, count, memory_size):
+        spare.append(memory_size - max(8, problem.cells(size)))
+        return sample(problem, rng, size, count, memory_size)
 
-    monkeypatch.setattr(run, "sample", watched)
+    monkeypatch.setattr(nram_bench.Problem, "sample", watched)
     candidates = run.method.attempt(run.problem, np.random.RandomState(0))
     next(candidates)
     candidates.send([0.0, 0.02, 1.0])

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from nram_bench.cli.app import app
 from nram_bench.errors import InputError
 from nram_bench.registry import Registry
-from nram_bench.speed.comparison import entrants
+from nram_bench.speed.comparison import choose_entrants
 from nram_bench.speed.printing import comparison_text
 
 PLUG_INS = """
@@ -132,5 +132,5 @@ def test_bad_options_are_refused_before_anything_starts(options, message, tmp_pa
 
 @pytest.mark.needs("torch")
 def test_a_name_means_all_its_modes_and_each_counts_once():
-    found = entrants(Registry(), ["torch:compile", "TORCH", "numba"], "cpu", 1, print)
+    found = choose_entrants(Registry(), ["torch:compile", "TORCH", "numba"], "cpu", 1, print)
     assert list(found) == ["torch:compile", "torch:eager", "numba:fused"]

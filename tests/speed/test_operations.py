@@ -11,7 +11,7 @@ from nram_bench.machine.arrays import State
 from nram_bench.machine.gates import PAPER_GATES
 from nram_bench.machine.optimizers import Adam
 from nram_bench.registry import Registry
-from nram_bench.speed.comparison import break_even
+from nram_bench.speed.comparison import find_break_even
 from nram_bench.speed.operations import WrongResultError, prepare, require_close
 from nram_bench.speed.workloads import Workload, start_training
 from nram_numba import NumbaBackend
@@ -120,5 +120,5 @@ def test_compiling_pays_once_every_slower_backend_is_overtaken():
         {"backend": name, "mode": "m", "seconds": seconds, "compile_seconds": start}
         for name, seconds, start in [("fast", 1, 0), ("late", 2, 101), ("near", 4, 10), ("slow", 12, 0)]
     ]
-    assert [break_even(row, rows)["pays_after"] for row in rows] == [0, 46, 2, None]
-    assert break_even(rows[1], rows)["pays_against"] == "near:m"
+    assert [find_break_even(row, rows)["pays_after"] for row in rows] == [0, 46, 2, None]
+    assert find_break_even(rows[1], rows)["pays_against"] == "near:m"

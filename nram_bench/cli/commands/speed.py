@@ -32,28 +32,30 @@ def command(
     Without --task or --recipe, the machine has the paper's 14 gates, 4 registers and an mlp of 64, 64.
     """
     from nram_bench.registry import Registry
-    from nram_bench.speed.comparison import compare, entrants
+    from nram_bench.speed.comparison import choose_entrants, compare_backends
     from nram_bench.speed.printing import comparison_text
     from nram_bench.speed.workloads import TooWideError, Workload
 
     registry = Registry(plugin)
     notify = functools.partial(print, file=sys.stderr)
-    entered = entrants(registry, split_names(backend), device, threads, notify)
+    entrants = choose_entrants(registry, split_names(backend), device, threads, notify)
     tasks = registry.suite(task) if task else [None]
     workloads = []
     for name in tasks:
         workload = Workload(name, recipe, memory_size, steps, batch, plugin or ())
         try:
-            for options in entered.values():
+            for options in entrants.values():
                 workload.setup(registry.backend(**options))  # A refusal comes before any timing.
             workloads.append(workload)
         except TooWideError:
             if not workloads and name == tasks[-1]:
                 raise
             notify(f"Left out: {name}, whose values are too large for fuzzy mode.")
-    tables = [compare(entered, workload, operation, rounds, train, notify) for workload in workloads]
+    tables = [
+        compare_backends(entrants, workload, operation, rounds, train, notify) for workload in workloads
+    ]
     if as_json:
         print(json.dumps([row for rows in tables for row in rows], indent=2))
     else:
         print(*map(comparison_text, filter(None, tables)), sep="\n\n")
-    raise typer.Exit(any(len(rows) < len(entered) for rows in tables))
+    raise typer.Exit(any(len(rows) < len(entrants) for rows in tables))
