@@ -115,7 +115,8 @@ def test_a_large_memory_is_taken_in_parts_that_change_no_answer(method, monkeypa
 
     from nram_baselines import encoding
 
-    predictor = pickle.loads(learned(method, "copy", "float64", **SMALL, updates=10).predictor)
+    run = learner(method, "copy", "float64", **SMALL)
+    predictor = next(run.method.attempt(run.problem, np.random.RandomState(0)))
     start = memories(2, 500)
     parts = [offsets.numel() for _, offsets in encoding.Pairs(torch.tensor(start), 0)]
     assert max(parts) <= encoding.RELATIONS * encoding.MOST_PAIRS < sum(parts)

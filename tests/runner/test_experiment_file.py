@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from nram_bench import Method
 from nram_bench.errors import InputError
 from nram_bench.runner import api
 from nram_bench.runner.sweep import Sweep
@@ -123,6 +124,13 @@ def test_a_published_model_is_no_path_beside_the_file(planned):
     assert run.series.labels["start_task"] == "access"
 
 
+class Idle(Method):
+    name = "idle"
+
+    def attempt(self, problem, rng):
+        yield lambda memory: memory
+
+
 @pytest.fixture
 def sums(tmp_path):
     """Files of examples and a function beside the experiment, which is not where the test runs."""
@@ -133,11 +141,12 @@ def sums(tmp_path):
 
 def test_files_and_functions_are_tasks_relative_to_the_experiment(planned, sums):
     text = "[[runs]]\ntasks = ['a, b.csv', 'own.py:double']\n[[runs]]\ntask = 'a, b.csv'\ntest = 'later.csv'"
-    tasks = [run.series.setup.task for run in planned(text)]
+    tasks = [run.series.setup.task for run in planned(text, method=Idle, seconds=1)]
     assert [task.name for task in tasks] == ["a, b", "double", "a, b"]
     assert len(tasks[0].test_examples()) == 2
     assert [example.inputs for example in tasks[2].test_examples()] == [(10,), (11,), (12,)]
-    assert [run.series.setup.task.name for run in planned(text, task="double")] == ["double"]
+    (run,) = planned(text, method=Idle, seconds=1, task="double")
+    assert run.series.setup.task.name == "double"
 
 
 @pytest.mark.parametrize(
