@@ -38,7 +38,8 @@ SECTIONS = [
 # Members that only our own code calls. To list one would be to promise it.
 INTERNAL = {
     *("Circuit.stepper", "Controller.with_fixed", "Controller.with_logit_map"),
-    *("ModuleController.revision", "Results.csv_files", "Task.suites"),
+    *("ModuleController.revision", "Task.suites"),
+    *("Results.csv_files", "Results.frame", "Results.remarks"),
 }
 HEADER = """\
 # API reference

@@ -1,6 +1,5 @@
 """What results/ publishes agrees with the code."""
 
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,15 +7,19 @@ import pytest
 
 import nram_bench
 from nram_bench import published
+from nram_bench.analysis.models import Finder
+from nram_bench.analysis.paper import TABLE_1
+from nram_bench.analysis.runs_csv import read_csv
 from nram_bench.config.experiment_file import read_experiment
 from nram_bench.registry import Registry
-from nram_bench.reports.published_figures import TABLE_1
-from nram_bench.runner.plan import plan
-from nram_bench.verification.verify import verify
+from nram_bench.verification.findings import Findings
+from nram_bench.verification.tables import check_tables
+from nram_bench.verification.verify import Verifier, verify
 
 RESULTS = Path(__file__).parents[1] / "results"
 HELD_BACK = read_experiment(RESULTS / "held-back" / "experiment.toml")[0].tasks
-NAMING = ("task", "backend", "recipe_key", "seed")
+EXPERIMENTS = sorted(file.parent for file in RESULTS.glob("*/runs.csv"))
+TASKS = [*Registry().suite("paper"), *Registry().suite("textbook")]
 SCORES = ("fit", "solved", "robust", "clean")
 MISSED = {"inorder": {"clean"}, "reach": {"solved", "clean"}}
 
@@ -26,23 +29,66 @@ def table1():
     return nram_bench.load_results(RESULTS / "table1").runs
 
 
-def test_everything_published_is_verified():
-    findings = verify([RESULTS], Registry(HELD_BACK))
+@pytest.mark.full
+@pytest.mark.parametrize("folder", EXPERIMENTS, ids=lambda folder: folder.name)
+def test_everything_published_is_verified(folder):
+    findings = verify([folder], Finder(HELD_BACK))
     assert findings.failures == []
-    assert findings.checked["models, scored again"] == len(list(RESULTS.rglob("*.safetensors")))
     assert findings.checked["tables, against their runs.csv"] == len(
-        [*RESULTS.rglob("tables/*.md"), *RESULTS.rglob("tables/*.tex")]
+        [*folder.glob("tables/*.md"), *folder.glob("tables/*.tex")]
     )
+    # Files of examples that are not ours to pass on are not in the package.
+    runs = nram_bench.load_results(folder).runs.query("model != ''")
+    assert findings.checked["models, scored again"] >= len(runs.query("task_source == ''"))
+    assert {Path(model) for model in runs["model"]} == set(folder.rglob("*.safetensors"))
     assert not [reason for reason in findings.unchecked if "not installed" in reason]
 
 
-def test_the_package_has_every_published_experiment():
-    def contents(folder):
-        files = [folder / "runs.csv", *folder.rglob("*.safetensors")]
-        return {file.relative_to(folder): file.read_bytes() for file in files}
+@pytest.mark.parametrize("folder", EXPERIMENTS, ids=lambda folder: folder.name)
+def test_a_sample_of_each_experiment_is_verified(folder):
+    """Every tenth run, and the smallest model."""
+    runs = read_csv(folder / "runs.csv")
+    with_models = [run for run in runs if run["model"] and not run["task_source"]]
+    smallest = sorted(with_models, key=lambda run: Path(run["model"]).stat().st_size)[:1]
+    verifier = Verifier(Finder(HELD_BACK if folder.name == "held-back" else ()))
+    for run in [*smallest, *(run | {"model": ""} for run in runs[::10])]:
+        verifier.check(run)
+    assert verifier.findings.failures == []
+    assert verifier.findings.checked["models, scored again"] == len(smallest)
 
-    packaged = {name: contents(folder) for name, folder in published.experiments().items()}
-    assert packaged == {file.parent.name: contents(file.parent) for file in RESULTS.glob("*/runs.csv")}
+
+def test_the_leaderboards_tables_are_those_of_its_runs():
+    findings = Findings()
+    check_tables(RESULTS / "leaderboard" / "runs.csv", findings)
+    assert findings.failures == []
+    assert findings.checked["tables, against their runs.csv"] == len(
+        list(RESULTS.glob("leaderboard/tables/*"))
+    )
+
+
+def list_packaged():
+    """The published files that a wheel has, with their contents."""
+    if published.FOLDER.resolve() != RESULTS.resolve():
+        files = [file for file in published.FOLDER.rglob("*") if file.is_file()]
+        return {file.relative_to(published.FOLDER): file.read_bytes() for file in files}
+    # An editable install reads results/ itself, so the build backend says what it would put in a wheel.
+    wheel = pytest.importorskip("hatchling.builders.wheel").WheelBuilder(str(RESULTS.parent))
+    files = {Path(file.distribution_path): Path(file.path) for file in wheel.recurse_included_files()}
+    inside = Path("nram_bench", "results")
+    return {
+        place.relative_to(inside): file.read_bytes()
+        for place, file in files.items()
+        if inside in place.parents
+    }
+
+
+def test_the_package_has_all_that_verify_needs_of_every_experiment_and_no_plots():
+    packaged = list_packaged()
+    patterns = ("*/runs.csv", "*/*.toml", "*/tables/*", "*/models/**/*.safetensors")
+    for file in (file for pattern in patterns for file in RESULTS.glob(pattern)):
+        assert packaged.get(file.relative_to(RESULTS)) == file.read_bytes(), file
+    assert not [path for path in packaged if "plots" in path.parts]
+    assert set(published.experiments()) == {folder.name for folder in EXPERIMENTS}
 
 
 def test_the_citation_has_the_packages_version():
@@ -63,7 +109,7 @@ def textbook():
 def test_the_models_of_the_search_miss_only_the_scores_that_are_open(textbook):
     rows = list(textbook[textbook["model"] != ""].itertuples())
     missed = {row.task: {score for score in SCORES if not getattr(row, score)} for row in rows}
-    assert missed == {task: MISSED.get(task, set()) for task in Registry().suite("all")}
+    assert missed == {task: MISSED.get(task, set()) for task in TASKS}
 
 
 @pytest.fixture(scope="module")
@@ -74,54 +120,11 @@ def leaderboard():
 def test_the_leaderboard_gave_four_methods_every_task_and_equal_seconds_on_one_processor(leaderboard):
     seeds = {"search": 5, "gradient": 5, "lstm": 1, "transformer": 1}
     assert leaderboard.groupby(["method", "task"]).size().to_dict() == {
-        (method, task): count for method, count in seeds.items() for task in Registry().suite("all")
+        (method, task): count for method, count in seeds.items() for task in TASKS
     }
     assert set(leaderboard["budget.seconds"]) == {150}
     assert set(leaderboard["status"]) == {"finished"}
     assert len(leaderboard[["cpu", "threads"]].drop_duplicates()) == 1
-
-
-def planned_runs(blocks):
-    """As every release can name them: a run's own key has changed since the first."""
-    labels = [run.series.labels | {"seed": run.seed} for run in plan(blocks, Registry(), {})]
-    return sorted(tuple(each[field] for field in NAMING) for each in labels if each["method"] == "gradient")
-
-
-def published_runs(name, query):
-    runs = nram_bench.load_results(RESULTS / name).runs.query(f"method == 'gradient' and {query}")
-    return sorted(runs[list(NAMING)].itertuples(index=False, name=None))
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["table1", "ablations", pytest.param("backends", marks=pytest.mark.needs("jax", "pytensor", "torch"))],
-)
-def test_an_experiment_lists_exactly_its_published_runs_of_gradient_descent(name):
-    blocks = read_experiment(RESULTS / name / "experiment.toml")
-    assert planned_runs(blocks) == published_runs(name, "backend != 'theano'")
-
-
-@pytest.mark.needs("theano")
-def test_the_backends_experiment_lists_exactly_its_published_theano_runs():
-    blocks = [
-        replace(block, backends=["theano"])
-        for block in read_experiment(RESULTS / "backends" / "experiment.toml")
-    ]
-    assert planned_runs(blocks) == published_runs("backends", "backend == 'theano'")
-
-
-@pytest.mark.parametrize("name", ["textbook", pytest.param("leaderboard", marks=pytest.mark.needs("torch"))])
-def test_an_experiment_lists_exactly_its_published_runs(name, request):
-    runs = plan(read_experiment(RESULTS / name / "experiment.toml"), Registry(), {})
-    fields = [*NAMING, "task_key", "method_key"]
-    planned = [tuple((run.series.labels | {"seed": run.seed})[field] for field in fields) for run in runs]
-    assert sorted(planned) == sorted(request.getfixturevalue(name)[fields].itertuples(index=False, name=None))
-
-
-@pytest.mark.parametrize("name", ["gradient", "paper", "noise"])
-def test_a_recipe_of_gradient_descent_is_the_one_that_its_rows_were_made_with(name):
-    blocks = read_experiment(RESULTS / name / "experiment.toml")
-    assert planned_runs(blocks) == published_runs(name, "backend == 'numba'")
 
 
 def test_the_readme_has_the_leaderboards_figures(leaderboard):

@@ -1,9 +1,7 @@
 """Everything that some folders hold, as tidy DataFrames."""
 
-import glob
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,34 +10,43 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nram_bench.errors import InputError
-from nram_bench.published import results_path
-from nram_bench.reports import runs_csv
-from nram_bench.reports.merging import merged
-from nram_bench.reports.pools import pools_of
-from nram_bench.reports.rows import CURVE, ERROR_MODES, Point, Row, row_of, rows_in, unpacked
-from nram_bench.reports.timings import read_timings, speed_frame
-from nram_bench.storage.record_files import DamagedRecord, StoredRecord, json_files, read_record
+from nram_bench.analysis.columns import COLUMNS, COUNTS, CURVE, ERROR_MODES, MEASURES, SCORES, TIMES
+from nram_bench.analysis.groups import number_groups, summarise
+from nram_bench.analysis.labels import GROUP, LABELS
+from nram_bench.analysis.merging import merge_runs
+from nram_bench.analysis.notes import describe_runs
+from nram_bench.analysis.reading import Contents, read_paths
+from nram_bench.analysis.runs import list_counters, list_settings, pack_column, read_curve
+from nram_bench.analysis.statistics import wilson
+from nram_bench.analysis.timings import build_speed_frame
+from nram_bench.storage.record_files import DamagedRecord
 
 _NAMES = ["key", "task", "backend", "recipe", "method", "seed"]
-_CURVE_POINTS = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """What `load_results` gives: pandas DataFrames, and the `path` and `reason` of each `damaged` record.
+    """What `load_results` gives: pandas DataFrames, and the `path` and `reason` of each `damaged` record."""
 
-    `runs` has the columns of a runs.csv, which docs/formats.md lists.
-    """
-
-    runs: pd.DataFrame  # One row per run, with a column for each setting.
+    frame: pd.DataFrame  # The runs with every cell typed, as analysis uses them.
     speed: pd.DataFrame  # One row per timing.
     damaged: tuple[DamagedRecord, ...] = ()  # Files that are in none of the frames.
-    notes: tuple[str, ...] = ()  # What a reader of any table should know.
+    remarks: tuple[str, ...] = ()  # The notes that the runs alone do not give.
     csv_files: frozenset[Path] = frozenset()  # Those that were read.
 
     def __repr__(self) -> str:
-        return f"<Results: {len(self.runs)} runs, {len(self.speed)} timings, {len(self.damaged)} damaged>"
+        return f"<Results: {len(self.frame)} runs, {len(self.speed)} timings, {len(self.damaged)} damaged>"
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """One row per run, with the columns of a runs.csv, which docs/formats.md lists."""
+        names = [*COLUMNS, "source", *list_settings(self.frame), *LABELS.values()]
+        return pd.DataFrame({name: pack_column(self.frame, name) for name in names})
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of any table should know."""
+        return (*self.remarks, *describe_runs(self.frame, len(self.damaged)))
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -48,16 +55,28 @@ class Results:
         It has counts, Wilson bounds such as `solved_low`, each score's n such as `clean_runs`, total costs
         such as `updates` and `counted NAME`, and settings.
         """
-        summary = pd.DataFrame([pool.summary() for pool in pools_of(self.runs)])
-        return summary.astype({name: "Int64" for name in ("robust", "clean", "chosen") if name in summary})
+        groups = summarise(number_groups(self.frame)).reset_index(drop=True)
+        columns = [*LABELS, *GROUP, *list_settings(groups), "runs", "failed", "chosen"]
+        columns += [*COUNTS, *TIMES, *list_counters(groups), *MEASURES]
+        rates = {}
+        for score in SCORES:
+            scored = groups[f"{score}_runs"]
+            counts = zip(groups[score], scored, strict=True)
+            bounds = [wilson(successes, n) if n else (np.nan, np.nan) for successes, n in counts]
+            rates[score] = groups[score].astype("Int64").where(scored > 0)
+            rates[f"{score}_runs"] = scored
+            rates[f"{score}_low"] = pd.Series([low for low, _ in bounds], dtype=float)
+            rates[f"{score}_high"] = pd.Series([high for _, high in bounds], dtype=float)
+        return pd.concat([groups[columns], pd.DataFrame(rates)], axis=1)
 
     @cached_property
     def errors(self) -> pd.DataFrame:
         """One row per run, `test` (fuzzy, discrete or robust) and `size`, with its `error`."""
-        return self._tidy(
-            ["test", "size", "error"],
-            lambda run: [(m, *pair) for m in ERROR_MODES for pair in unpacked(run, f"{m}_errors").items()],
-        )
+
+        def list_errors(run: Any) -> list[tuple[str, int, float]]:
+            return [(mode, *pair) for mode in ERROR_MODES for pair in run[f"{mode}_errors"].items()]
+
+        return self._expand(["test", "size", "error"], list_errors)
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -65,26 +84,12 @@ class Results:
 
         It has `attempt`, `updates` from the run's start, `loss`, `level` and `error`.
         """
-        return self._tidy(CURVE, curve_of)
+        return self._expand(CURVE, read_curve)
 
-    def _tidy(self, columns: Iterable[str], unpack: Callable[[Any], Iterable[Any]]) -> pd.DataFrame:
-        rows = [(*map(run.get, _NAMES), *row) for run in self.runs.to_dict("records") for row in unpack(run)]
+    def _expand(self, columns: Iterable[str], list_rows: Callable[[Any], Iterable[Any]]) -> pd.DataFrame:
+        runs = self.frame[[*COLUMNS, "source"]].to_dict("records")
+        rows = [(*map(run.get, _NAMES), *row) for run in runs for row in list_rows(run)]
         return pd.DataFrame(rows, columns=[*_NAMES, *columns])
-
-
-@dataclass(frozen=True)
-class Found:
-    """What some paths hold, before copies are merged."""
-
-    rows: list[Row] = field(default_factory=list)
-    timings: list[Row] = field(default_factory=list)
-    damaged: list[DamagedRecord] = field(default_factory=list)
-    csv_files: set[Path] = field(default_factory=set)
-
-    def results(self, notes: Iterable[str] = ()) -> Results:
-        runs, own = merged(self.rows, len(self.damaged))
-        speed = speed_frame(self.timings)
-        return Results(runs, speed, tuple(self.damaged), (*notes, *own), frozenset(self.csv_files))
 
 
 def load_results(*paths: str | PathLike[str]) -> Results:
@@ -97,56 +102,18 @@ def load_results(*paths: str | PathLike[str]) -> Results:
     >>> nb.load_results("runs").summary[["task", "solved", "runs"]].values.tolist()
     [['access', 2, 2]]
     """
-    return read(paths).results()
+    return build_results(read_paths(paths))
 
 
-def read(paths: Sequence[str | PathLike[str]]) -> Found:
-    rows: list[Row] = []
-    timings: list[Row] = []
-    damaged, csv_files = [], set()
-    for file in {os.path.abspath(f): f for path in paths for f in _files(results_path(path))}.values():
-        if file.suffix.lower() != ".json":
-            rows += (row | {"file": str(file)} for row in runs_csv.read_csv(file))
-            csv_files.add(file.resolve())
-        elif isinstance(found := read_record(file), StoredRecord):
-            rows.append(row_of(found.record, file) | {"file": str(file)})
-        elif found:
-            damaged.append(found)
-        else:
-            timings += read_timings(file)
-    if not rows and not timings:
-        where = ", ".join(map(str, paths)) or "an empty list of folders"
-        broken = f" {damaged[0].path} is damaged: {damaged[0].reason}." if damaged else ""
-        raise InputError(f"There are no runs or timings in {where}.{broken} Give a folder that `run` wrote.")
-    return Found(rows, timings, damaged, csv_files)
-
-
-def relabelled(results: Results) -> tuple[Results, list[str]]:
-    """As if these runs were all that had been read, and the notes that they alone would not give."""
-    runs, own = merged(rows_in(results.runs))
-    subjects = {note.partition(":")[0] for note in own}  # What follows is a count, which may have changed.
-    others = [note for note in results.notes if note.partition(":")[0] not in subjects]
-    return replace(results, runs=runs, notes=(*others, *own)), others
-
-
-def curve_of(run: Any, thinned: bool = False) -> list[Point]:
-    """From the run's record, or else the thinned one that a runs.csv may have."""
-    if not run["source"]:
-        return unpacked(run, "curve")
-    if not isinstance(found := read_record(Path(run["source"])), StoredRecord):
-        raise InputError(f"{run['source']} has changed or gone since it was read. Load the results again.")
-    points, spent = [], 0
-    for number, attempt in enumerate(found.record.history):
-        columns = vars(attempt.curve).values()
-        points += [(number, spent + updates, *rest) for updates, *rest in zip(*columns, strict=False)]
-        spent += attempt.updates
-    kept = min(len(points), _CURVE_POINTS) if thinned else len(points)
-    return [points[round(place)] for place in np.linspace(0, len(points) - 1, kept)]
-
-
-def _files(path: Path) -> Iterator[Path]:
-    if not path.exists():
-        raise InputError(f"There is no folder or file {path}.")
-    yield from json_files(path) if path.is_dir() else [path]
-    tables = sorted(glob.glob(f"**/{runs_csv.FILE_NAME}", root_dir=path, recursive=True))
-    yield from (path / table for table in tables if not runs_csv.is_another_tools(path / table))
+def build_results(contents: Contents) -> Results:
+    frame, differing = merge_runs(contents.rows)
+    remarks = list(contents.remarks)
+    if differing:
+        remarks.append(f"Runs whose copies differ in outcome: {differing:,}. Each counts once.")
+    return Results(
+        frame,
+        build_speed_frame(contents.timings),
+        tuple(contents.damaged),
+        tuple(dict.fromkeys(remarks)),
+        frozenset(contents.csv_files),
+    )

@@ -1,89 +1,124 @@
 """Results, and how to look at them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Generic, TypeVar
 
+import pandas as pd
+
+from nram_bench.analysis.columns import HARDWARE, SCORES
+from nram_bench.analysis.groups import cut_off, name_groups, number_groups, summarise
+from nram_bench.analysis.labels import LABELS
+from nram_bench.analysis.leaderboard import Leaderboard, rank_methods
+from nram_bench.analysis.models import Finder
 from nram_bench.analysis.results import Results
+from nram_bench.analysis.selection import find_column, list_run_columns
 from nram_bench.errors import InputError, known_name
-from nram_bench.registry import Registry
-from nram_bench.reports.equal_compute import within
-from nram_bench.reports.formats import notes
-from nram_bench.reports.pools import Pool, pools_of
-from nram_bench.reports.rows import HARDWARE, SCORES, has_no_cost
-from nram_bench.reports.selection import column_named
+from nram_bench.reports.table import format_count
 
-Makers = dict[str, tuple[Callable[["Report"], Any], str]]
-"""By name: what makes a table or a plot, and what the results lack if that is None or empty."""
+_Made = TypeVar("_Made")
 
 # Grouping by an outcome would give rows of nothing but successes.
-_CONDITIONS = ("task", "backend", "recipe", "method", "seed", "mode", "dtype", "device", *HARDWARE, "system")
-_IN_PYTORCH = ("lstm", "transformer")
+_CONDITIONS = (*LABELS, "seed", "mode", "dtype", "device", *HARDWARE, "system")
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Report:
-    """The names may be as people type them."""
-
     results: Results
-    by: Sequence[str] = ()
-    score: str = "solved"  # What counts as a solution.
-    baseline: str | None = None
-    registry: Registry = field(default_factory=Registry)
-    seconds: float | None = None  # Of CPU. Every run is cut off there.
-
-    def __post_init__(self) -> None:
-        if self.seconds is not None and not 0 < self.seconds < math.inf:
-            raise InputError(f"--seconds must be a number above 0, not {self.seconds:g}.")
-        self.score = known_name("score", self.score, SCORES)
-        self.by = list(dict.fromkeys(column_named(name, self.results.runs.columns) for name in self.by))
-        if others := [name for name in self.by if "." not in name and name not in _CONDITIONS]:
-            raise InputError(
-                f"Rows cannot be grouped by {others[0]}. Use a setting, {', '.join(_CONDITIONS)}."
-            )
+    runs: pd.DataFrame  # As the tables count them: in groups, and cut off at `seconds`.
+    by: list[str]
+    score: str  # What counts as a solution.
+    baseline: str | None
+    seconds: float | None  # Of CPU.
+    finder: Finder
 
     @cached_property
-    def pools(self) -> list[Pool]:
-        whole = pools_of(self.results.runs, self.by)
-        return [within(pool, self.seconds, self.score) for pool in whole] if self.seconds else whole
+    def groups(self) -> pd.DataFrame:
+        """The summary of each group, with its `names` by heading."""
+        return self.summarise(self.score)
+
+    def summarise(self, score: str) -> pd.DataFrame:
+        groups = summarise(self.runs, score)
+        return groups.assign(names=name_groups(groups, self.by))
+
+    def get_runs(self, *groups: pd.Series) -> pd.DataFrame:
+        return self.runs[self.runs["group"].isin([group.name for group in groups])]
+
+    @cached_property
+    def leaderboard(self) -> Leaderboard | None:
+        return rank_methods(self.runs, self.score, self.by)
+
+    @property
+    def has_several_tasks(self) -> bool:
+        return self.runs["task_label"].nunique() > 1
+
+    @property
+    def is_contest(self) -> bool:
+        """Whether a ranking has something to tell. Against a baseline, tests of significance tell more."""
+        return self.has_several_tasks and not self.baseline
 
     @cached_property
     def notes(self) -> list[str]:
         """What a reader of any table of runs should know."""
         if not self.seconds:
             return list(self.results.notes)
-        sooner = sum(pool.stopped_sooner for pool in self.pools)
-        untimed = sum(has_no_cost(run) for pool in self.pools for run in pool.runs)
-        return [*notes("within", self.seconds, sooner, untimed), *self.results.notes]
+        limit = format_count(self.seconds, "CPU second")
+        notes = [
+            f"A run has its scores only if its model was found within {limit}. "
+            "What it spent after that is left out, and its counts are cut in proportion."
+        ]
+        if sooner := self.runs["stopped_sooner"].sum():
+            notes.append(
+                f"Runs that were stopped sooner, and might have succeeded with the full time: {sooner:,}. "
+                "They count as unsolved."
+            )
+        if uncosted := self.runs["uncosted"].sum():
+            notes.append(f"Scores with no stated seconds, which count as unsolved: {uncosted:,}.")
+        return [*notes, *self.results.notes]
 
-    @cached_property
-    def backend_notes(self) -> list[str]:
-        """For a table that names backends. Every run has one, even if its method has no use for it."""
-        ours = {pool["method"] for pool in self.pools if pool["method_built_in"]}
-        return notes("backendless", [method for method in _IN_PYTORCH if method in ours])
 
-    @property
-    def is_contest(self) -> bool:
-        """Whether a ranking has something to tell. Against a baseline, tests of significance tell more."""
-        return not self.baseline and self._has_several_tasks
+def build_report(
+    results: Results,
+    by: Sequence[str] = (),
+    score: str = "solved",
+    baseline: str | None = None,
+    seconds: float | None = None,
+    finder: Finder | None = None,
+) -> Report:
+    """Check the options, whose names may be as people type them, and group the runs."""
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise InputError(f"--seconds must be a number above 0, not {seconds:g}.")
+    score = known_name("score", score, SCORES)
+    columns = list(dict.fromkeys(find_column(name, list_run_columns(results.frame)) for name in by))
+    for name in columns:
+        if "." not in name and name not in _CONDITIONS:
+            raise InputError(f"Rows cannot be grouped by {name}. Use a setting, {', '.join(_CONDITIONS)}.")
+    runs = cut_off(results.frame, seconds, score) if seconds else results.frame
+    return Report(
+        results, number_groups(runs, columns), columns, score, baseline, seconds, finder or Finder()
+    )
 
-    @property
-    def _has_several_tasks(self) -> bool:
-        return len({pool["task_label"] for pool in self.pools}) > 1
 
-    def _telling(self, names: Iterable[str]) -> list[str]:
-        telling = {"leaderboard": self.is_contest, "grid": self.is_contest, "tasks": self._has_several_tasks}
-        return [name for name in names if telling.get(name, True)]
+@dataclass(frozen=True)
+class Maker(Generic[_Made]):
+    """What makes one kind of table or plot."""
 
-    def make(self, kind: str, makers: Makers, names: Sequence[str], usual: Iterable[str]) -> dict[str, Any]:
-        """What is named must exist. With no names, it is whichever of the usual ones these results have."""
-        made = {}
-        for name in (known_name(kind, name, makers) for name in names or self._telling(usual)):
-            maker, needs = makers[name]
-            if thing := maker(self):
-                made[name] = thing
-            elif names:
-                raise InputError(f"The {name} {kind} needs {needs}.")
-        return made
+    make: Callable[[Report], _Made | None]
+    needs: str  # What the results lack if it makes nothing.
+    is_usual: Callable[[Report], bool] = lambda report: True  # Whether it is made without being named.
+
+
+def make_each(
+    report: Report, kind: str, makers: Mapping[str, Maker[_Made]], names: Sequence[str], usual: Iterable[str]
+) -> dict[str, _Made]:
+    """Make what is named, which must exist, or else whichever of the `usual` ones these results have."""
+    wanted = [known_name(kind, name, makers) for name in names]
+    made = {}
+    for name in wanted or [name for name in usual if makers[name].is_usual(report)]:
+        if thing := makers[name].make(report):
+            made[name] = thing
+        elif wanted:
+            raise InputError(f"The {name} {kind} needs {makers[name].needs}.")
+    return made

@@ -1,13 +1,11 @@
 """A table as text, before it takes the form of any format."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from nram_bench.reports.statistics import wilson
 
-
-class Entry(NamedTuple):
+class Cell(NamedTuple):
     text: str
     detail: str = ""  # Such as an interval. A format may set it smaller, or on a line of its own.
 
@@ -15,12 +13,13 @@ class Entry(NamedTuple):
         return f"{self.text} ({self.detail})" if self.detail else self.text
 
 
-MISSING = Entry("–")
+MISSING = Cell("–")
 STATED = "stated"  # The detail of a cost that was not measured.
-_NAMED_ALONE = ("backend", "recipe", "method", "test")
 
-Line = tuple[Mapping[str, str], Mapping[Any, Entry]]
-"""What a row is about, and its values, by heading or (group, heading). What it leaves out is missing."""
+
+class Row(NamedTuple):
+    keys: Mapping[str, str]  # What the row is about, by heading.
+    values: Mapping[Any, Cell]  # By heading, or by (group, heading). What it leaves out is missing.
 
 
 @dataclass(frozen=True)
@@ -28,70 +27,53 @@ class Table:
     """No text is escaped yet."""
 
     title: str
-    lines: Sequence[Line]
+    rows: Sequence[Row]
     notes: Sequence[str] = ()
     # The columns that a paper has room for, with short headings. A pair is for one that is about the task.
     brief: Mapping[str, str | tuple[str, str]] = field(default_factory=dict)
+    counts_runs: bool = True  # If so, it also gets the notes about the runs.
 
     def __bool__(self) -> bool:
-        return bool(self.lines)
+        return bool(self.rows)
 
     @property
-    def keys(self) -> dict[str, list[Entry]]:
-        return _columns([{heading: Entry(text) for heading, text in keys.items()} for keys, _ in self.lines])
+    def keys(self) -> dict[str, list[Cell]]:
+        return _transpose([{heading: Cell(text) for heading, text in row.keys.items()} for row in self.rows])
 
     @property
-    def values(self) -> dict[Any, list[Entry]]:
-        return _columns([values for _, values in self.lines])
+    def values(self) -> dict[Any, list[Cell]]:
+        return _transpose([row.values for row in self.rows])
 
-    def noting(self, notes: Sequence[str]) -> "Table":
-        return Table(self.title, self.lines, [*notes, *self.notes], self.brief)
+    def narrow(self) -> "Table":
+        """Drop empty columns, and move the conditions that all rows share into the title."""
+        values = self.values
+        conditions = dict(list(self.keys.items())[1:])
+        if "budget" in values:
+            conditions["budget"] = values["budget"]
+        shared = {heading: cells[0] for heading, cells in conditions.items() if len(set(cells)) == 1}
+        empty = [heading for heading, cells in values.items() if set(cells) == {MISSING}]
+        dropped = {*shared, *empty}
 
-    def narrowed(self) -> "Table":
-        """Without empty columns, and with the conditions that all rows share moved into the title."""
-        conditions = [*self.keys.items()][1:] + [item for item in self.values.items() if item[0] == "budget"]
-        found = {heading: {*entries} for heading, entries in conditions}
-        shared = {heading: entries.pop() for heading, entries in found.items() if len(entries) == 1}
-        gone = {*shared, *(heading for heading, entries in self.values.items() if {*entries} == {MISSING})}
-        lines: Any = [[{h: part[h] for h in part if h not in gone} for part in line] for line in self.lines]
-        about = ", ".join(f"{heading} {entry}" for heading, entry in shared.items())
-        return Table(f"{self.title}: {about}" if about else self.title, lines, self.notes)
+        def keep(cells: Mapping[Any, Any]) -> dict[Any, Any]:
+            return {heading: cell for heading, cell in cells.items() if heading not in dropped}
 
-
-def contenders(
-    items: Sequence[tuple[Mapping[str, str], Any]], always: Sequence[str] = ("recipe",)
-) -> dict[str, dict[str, Any]]:
-    """Each item by whatever in its keys, besides the task, tells it from the others, and then by task."""
-    found: dict[str, dict[str, Any]] = {}
-    varying = {h for keys, _ in items for h in keys if h in always or keys[h] != items[0][0][h]} - {"task"}
-    for keys, item in items:
-        told = [h for h in keys if h in varying and (h, keys[h]) != ("method", keys["recipe"])]
-        label = ", ".join(keys[h] if h in _NAMED_ALONE else f"{h} {keys[h]}" for h in told)
-        found.setdefault(label, {})[keys["task"]] = item
-    return found
+        about = ", ".join(f"{heading} {cell}" for heading, cell in shared.items())
+        rows = [Row(keep(row.keys), keep(row.values)) for row in self.rows]
+        return replace(self, title=f"{self.title}: {about}" if about else self.title, rows=rows)
 
 
-def number(value: float) -> str:
+def _transpose(rows: Sequence[Mapping[Any, Cell]]) -> dict[Any, list[Cell]]:
+    return {heading: [row.get(heading, MISSING) for row in rows] for heading in max(rows, key=len)}
+
+
+def format_number(value: float) -> str:
     """Three significant digits, or every digit before the point."""
     return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
 
 
-def percent(share: float | None) -> Entry:
-    """Only a true zero is shown as 0."""
-    if not share:
-        return MISSING if share is None else Entry("0")
-    return Entry("<0.01%" if share < 1e-4 else f"{100 * share:.{2 if share < 0.01 else 3}g}%")
+def format_count(amount: float, noun: str) -> str:
+    return f"1 {noun}" if amount == 1 else f"{amount:,.15g} {noun}s"
 
 
-def rate(successes: int, runs: int) -> Entry:
-    digits = max(0, len(str(runs)) - 2)  # Enough that one success or one failure never rounds away.
-    low, high = (f"{100 * share:.{digits if 0 < share < 1 else 0}f}" for share in wilson(successes, runs))
-    return Entry(f"{successes:,} of {runs:,}", f"{low}–{high}%")
-
-
-def count(amount: float, noun: str) -> str:
-    return f"{amount:,.15g} {noun}{'' if amount == 1 else 's'}"
-
-
-def _columns(rows: Sequence[Mapping[Any, Entry]]) -> dict[Any, list[Entry]]:
-    return {heading: [row.get(heading, MISSING) for row in rows] for heading in max(rows, key=len)}
+def join_details(*details: str) -> str:
+    return ", ".join(filter(None, details))

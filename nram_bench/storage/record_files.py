@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from nram_bench.errors import InputError
 from nram_bench.storage.records import FORMAT, Record
+from nram_bench.storage.upgrade import upgrade_record
 
 # These have defaults in the schema, but a file that lacks one must not pass for a run that scored nothing.
 _REQUIRED = frozenset({"format", "fit", "solved", "robust", "attempts", "updates", "seconds", "model"})
@@ -53,7 +54,7 @@ def key_in_name(path: Path) -> str | None:
 
 
 def read_record(path: Path) -> StoredRecord | DamagedRecord | None:
-    """None for JSON that is plainly something else. A newer format raises InputError."""
+    """Read a record of any format so far. None is for JSON that is plainly something else."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -68,7 +69,7 @@ def read_record(path: Path) -> StoredRecord | DamagedRecord | None:
     _require_known_format(path, record.format)
     if missing := _REQUIRED - record.model_fields_set:
         return DamagedRecord(path, f"it lacks the field {min(missing)!r}")
-    return StoredRecord(path, record)
+    return StoredRecord(path, upgrade_record(record))
 
 
 def _diagnose(path: Path, text: str, problem: str) -> DamagedRecord | None:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from nram_bench.evaluation.scores import Scores
 
-FORMAT = 1
+FORMAT = 2
 EXTERNAL = "external"  # The method of whatever was trained elsewhere.
 
 Outcome = Literal["target", "done", "stuck", "budget", "stopped", "failed"]

@@ -1,122 +1,108 @@
-"""What a run's own figures say against its claims. Each check yields what is wrong."""
+"""A run's scores against its own errors and its task. Each check yields what is wrong."""
 
 import math
 from collections.abc import Iterator
 from statistics import fmean
 
+from nram_bench.analysis.columns import SCORES, pack_errors
+from nram_bench.analysis.runs import Run, get_number, get_settings
 from nram_bench.evaluation.scores import FIT_ERROR
-from nram_bench.evaluation.test_sets import PROTOCOL
 from nram_bench.evaluation.validation import SCREEN_SHARE
-from nram_bench.reports.rows import SCORES, Row, is_external, unpacked
-from nram_bench.storage.records import Record
+from nram_bench.examples.task import TypedTask
+from nram_bench.storage.records import EXTERNAL
 from nram_bench.task import Task
+from nram_bench.verification.findings import spell
 
 _ROUNDING = 1e-3  # Relative. A row has errors by size to four digits.
-_CLOCK = 1e-4  # Relative. It has seconds to six.
+_SCREEN_SIZES = 4
 # A model with no error in thousands of test examples does not get this many validation examples all wrong.
-_WRONG_EXAMPLES, _LEAST_SUSPECT_ERROR = 5, 0.05
+_WRONG_EXAMPLES = 5
+_LEAST_SUSPECT_ERROR = 0.05
 
 
-def in_row(run: Row) -> Iterator[str]:
+def check_scores(run: Run) -> Iterator[str]:
     claimed = [score for score in SCORES if run[score]]
-    if not run["key"].endswith(f"-{run['seed']}"):
-        yield "its key is that of another seed"
     if claimed and run["status"] == "failed":
         yield f"it is marked {claimed[0]}, but it failed"
-    elif claimed and not is_external(run) and not unpacked(run, "validation"):
+    elif claimed and run["method"] != EXTERNAL and not run["validation"]:
         yield f"it is marked {claimed[0]}, but it never had a candidate"
-    yield from _scores(run)
-    if run["found_seconds"] is not None:
-        limit = min(run["cpu_seconds"], _number(run.get("budget.seconds")) or math.inf)
-        # The clock is read a moment before the time is booked.
-        if run["found_seconds"] > limit * (1 + _CLOCK) + 0.1 * (limit < run["cpu_seconds"]):
-            yield f"its model came at {run['found_seconds']:g} seconds, after its end at {limit:g}"
-    if (run["found_validations"] or 0) > (run["validations"] or 0):
-        yield "its model came after its last validation"
-    if claimed and not is_external(run) and not run["cpu_seconds"]:
+    if claimed and run["method"] != EXTERNAL and not run["cpu_seconds"]:
         yield f"it is marked {claimed[0]}, but it took no time"
 
+    mean_error = fmean(run["discrete_errors"].values()) if run["discrete_errors"] else None
+    if not _is_close(run["solved_error"], mean_error):
+        yield _explain_mean(run, "solved_error", mean_error)
+    if _contradicts(run, "solved", run["solved_error"], 0):
+        yield f"solved is {spell(run['solved'])}, but its solved_error is {spell(run['solved_error'])}"
+    if _contradicts(run, "fit", run["fit_error"], FIT_ERROR) and not _is_close(run["fit_error"], FIT_ERROR):
+        yield f"fit is {spell(run['fit'])}, but its fit_error is {spell(run['fit_error'])}"
+    if _contradicts(run, "robust", max(run["robust_errors"].values(), default=None), 0):
+        errors = pack_errors(run["robust_errors"]) or "missing"
+        yield f"robust is {spell(run['robust'])}, but its errors are {errors}"
 
-def _scores(run: Row) -> Iterator[str]:
-    discrete, robust = unpacked(run, "discrete_errors"), unpacked(run, "robust_errors")
-    if run["solved"] != (run["solved_error"] == 0):
-        yield f"solved is {_said(run['solved'])}, but its solved_error is {_said(run['solved_error'])}"
-    elif not _close(run["solved_error"], mean := fmean(discrete.values()) if discrete else None):
-        yield f"its solved_error is {_said(run['solved_error'])}, but its errors by size give {_said(mean)}"
-    fit_error = math.inf if run["fit_error"] is None else run["fit_error"]
-    if run["fit"] != (fit_error <= FIT_ERROR) and not math.isclose(fit_error, FIT_ERROR, rel_tol=_CLOCK):
-        yield f"fit is {_said(run['fit'])}, but its fit_error is {_said(run['fit_error'])}"
-    if bool(run["robust"]) != (bool(robust) and not any(robust.values())):
-        yield f"robust is {_said(run['robust'])}, but its errors are {run['robust_errors'] or 'missing'}"
     if run["clean"] and not run["robust"]:
         yield "it is marked clean, but not robust"
+    if run["robust"] and not run["solved"] and run["protocol"] > 1:
+        yield "it is marked robust, but not solved"
+    for score in ("fit", "solved"):
+        if run[score] is None and not has_note(run, score):
+            yield f"it has no {score} score, and no note that says why"
 
 
-def against_task(run: Row, task: Task) -> Iterator[str]:
+def has_note(run: Run, score: str) -> bool:
+    """Whether a note says why the score is null or failed untested. `solved` speaks for those above it."""
+    causes = {"robust": ("solved", "robust"), "clean": ("solved", "robust")}.get(score, (score,))
+    return any(cause in run["notes"] for cause in causes)
+
+
+def _contradicts(run: Run, score: str, error: float | None, most: float) -> bool:
+    if error is None:
+        return bool(run[score])
+    if error > most:
+        return run[score] is not False  # A null would take a failure out of n.
+    return not run[score] and not has_note(run, score)
+
+
+def check_against_task(run: Run, task: Task) -> Iterator[str]:
     """A score counts only with an error for every size of its test."""
-    if run["protocol"] != PROTOCOL or run["solved_error"] is None:
+    if run["robust"] is None and task.robust_sizes and not has_note(run, "robust"):
+        yield "it has no robust score, and no note that says why"
+    if run["solved_error"] is None:
         return
-    fuzzy, least = unpacked(run, "fuzzy_errors"), task.train_sizes[0]
+    least = task.train_sizes[0]
     sizes = {"fit": task.train_sizes, "solved": task.solved_sizes, "robust": task.robust_sizes}
-    sizes |= dict.fromkeys(("fit", "solved"), (least,)) if task.held_out() else {}
+    has_own_tests = task.test_examples() is not None if isinstance(task, TypedTask) else bool(task.held_out())
+    if has_own_tests:
+        sizes |= {"fit": (least,), "solved": (least,)}
     for score, mode in (("fit", "fuzzy"), ("solved", "discrete"), ("robust", "robust")):
-        tested = unpacked(run, f"{mode}_errors")
-        if run[score] and (absent := [size for size in sizes[score] if size >= least and size not in tested]):
-            yield f"it is marked {score}, but has no error for size {absent[0]}"
-    if fuzzy.keys() >= {*sizes["fit"]} and not _close(
-        run["fit_error"], mean := fmean(map(fuzzy.get, sizes["fit"]))
-    ):
-        yield f"its fit_error is {_said(run['fit_error'])}, but its errors by size give {_said(mean)}"
-    if max(sizes["solved"], default=0) >= task.train_sizes[-1]:
-        yield from _validation(run, min(len(task.train_sizes), 4))
+        untested = [size for size in sizes[score] if size >= least and size not in run[f"{mode}_errors"]]
+        if run[score] and untested and not (score == "fit" and isinstance(task, TypedTask)):
+            yield f"it is marked {score}, but has no error for size {untested[0]}"
+    if run["fuzzy_errors"].keys() >= set(sizes["fit"]) and not isinstance(task, TypedTask):
+        mean_error = fmean(run["fuzzy_errors"][size] for size in sizes["fit"])
+        if not _is_close(run["fit_error"], mean_error):
+            yield _explain_mean(run, "fit_error", mean_error)
+    # A file's rows may have wrong labels, and a typed task may have rare cases that only validation met.
+    if not isinstance(task, TypedTask) and max(sizes["solved"], default=0) >= task.train_sizes[-1]:
+        yield from _check_validation(run, min(len(task.train_sizes), _SCREEN_SIZES))
 
 
-def _validation(run: Row, sizes: int) -> Iterator[str]:
+def _check_validation(run: Run, sizes: int) -> Iterator[str]:
     """Validation has other examples than the test, so only a gross error contradicts `solved`."""
-    if not run["solved"] or run.get("validation.mode") == "fuzzy":
+    if not run["solved"] or get_settings(run).get("validation.mode") == "fuzzy":
         return
-    examples = sizes * max(1, _number(run.get("validation.examples")) // SCREEN_SHARE)
-    error = next(
-        filter(None, unpacked(run, "validation")[:2]), 0
-    )  # The discrete sets. A later 1 was not run.
+    examples = sizes * max(1, get_number(run, "validation.examples") // SCREEN_SHARE)
+    # The first two sets are the discrete ones. After an error, a 1 stands for a set that was not run.
+    error = next(filter(None, run["validation"][:2]), 0)
     if error > max(_LEAST_SUSPECT_ERROR, _WRONG_EXAMPLES / examples):
         yield f"it is marked solved, but its model had an error of {error:.3g} on validation"
 
 
-def in_history(record: Record) -> Iterator[str]:
-    """What only a record has: its attempts, whose sums are its costs."""
-    if is_external(vars(record)):
-        if record.cost_stated != bool(record.cpu_seconds):
-            yield "its seconds are not marked as stated"
-        return
-    for cost in ("updates", "examples", "candidates", "validations", "seconds", "cpu_seconds"):
-        total = sum(getattr(attempt, cost) for attempt in record.history)
-        if not math.isclose(getattr(record, cost), total, rel_tol=_CLOCK):
-            yield f"it claims {getattr(record, cost):g} {cost}, but its attempts took {total:g}"
-    if record.attempts != len(record.history):
-        yield f"it claims {record.attempts} attempts, but lists {len(record.history)}"
-    if record.stopped_early != any(each.outcome == "stopped" for each in record.history):
-        yield f"stopped_early is {_said(record.stopped_early)}, but its attempts say otherwise"
-    if any(each.outcome == "target" and set(each.validation) != {0} for each in record.history):
-        yield "an attempt is marked as at its target, but had errors on validation"
-    validated = [
-        (attempt.validation, place) for place, attempt in enumerate(record.history) if attempt.validation
-    ]
-    if validated and record.found_seconds is not None:
-        before = sum(attempt.cpu_seconds for attempt in record.history[: min(validated)[1]])
-        if record.found_seconds < before * (1 - _CLOCK):
-            yield f"its model came at {record.found_seconds:g} seconds, but that attempt began at {before:g}"
+def _explain_mean(run: Run, name: str, mean_error: float | None) -> str:
+    return f"its {name} is {spell(run[name])}, but its errors by size give {spell(mean_error)}"
 
 
-def _close(one: float | None, other: float | None) -> bool:
-    return one == other or (
-        one is not None and other is not None and math.isclose(one, other, rel_tol=_ROUNDING)
-    )
-
-
-def _number(setting: object) -> float:
-    return setting if isinstance(setting, int | float) else 0
-
-
-def _said(value: float | None) -> str:
-    return "missing" if value is None else str(value).lower() if isinstance(value, bool) else f"{value:.4g}"
+def _is_close(one: float | None, other: float | None) -> bool:
+    if one is None or other is None:
+        return one == other
+    return math.isclose(one, other, rel_tol=_ROUNDING)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from nram_bench.analysis.runs import Run
 from nram_bench.errors import printable
-from nram_bench.reports.rows import Row
 
 _MOST_FAILURES_SHOWN = 50
 
@@ -28,7 +28,7 @@ class Findings:
 
     @contextmanager
     def about(self, subject: str) -> Iterator[list[str]]:
-        """Gives a list for its problems. An UncheckedError ends the block and is noted."""
+        """Give a list for the subject's problems. An UncheckedError ends the block and is noted."""
         problems: list[str] = []
         try:
             yield problems
@@ -36,30 +36,35 @@ class Findings:
             self.unchecked[str(reason)].append(subject)
         self.fail(subject, problems)
 
-    def text(self, every: bool) -> str:
-        """With `every`, it names all that each reason applies to."""
+    def format(self, every: bool) -> str:
+        """With `every`, name all that failed and all that was not checked."""
         unchecked = []
         for reason, subjects in self.unchecked.items():
-            unchecked += [
-                f"{len(subjects):5,}  {reason}",
-                *(f"         {each}" for each in subjects if every),
-            ]
-        shown = self.failures if every else self.failures[:_MOST_FAILURES_SHOWN]
-        more = [f"And {len(self.failures) - len(shown):,} more, which --list names."] * (
-            shown != self.failures
-        )
+            unchecked.append(f"{len(subjects):5,}  {reason}")
+            if every:
+                unchecked += [f"         {subject}" for subject in subjects]
+        failures = self.failures if every else self.failures[:_MOST_FAILURES_SHOWN]
+        if hidden := len(self.failures) - len(failures):
+            failures.append(f"And {hidden:,} more, which --list names.")
         sections = {
             "Checked:": [f"{number:5,}  {what}" for what, number in self.checked.items()],
             "Run again:": self.reruns,
             "Not checked:": unchecked,
-            "FAILED:": [*shown, *more],
+            "FAILED:": failures,
         }
         parts = ["\n  ".join([title, *map(printable, lines)]) for title, lines in sections.items() if lines]
-        verdict = (
+        parts.append(
             f"Failures: {len(self.failures):,}." if self.failures else "Passed: nothing is contradicted."
         )
-        return "\n\n".join([*parts, verdict])
+        return "\n\n".join(parts)
 
 
-def named(run: Row) -> str:
+def name_run(run: Run) -> str:
     return "{task}, {recipe} ({method}), seed {seed}, key {key} in {file}".format_map(run)
+
+
+def spell(value: float | None) -> str:
+    """A score or a figure, as a message has it."""
+    if value is None:
+        return "missing"
+    return str(value).lower() if isinstance(value, bool) else f"{value:.4g}"

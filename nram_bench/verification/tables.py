@@ -5,57 +5,75 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from nram_bench import __version__
+from nram_bench.analysis.bundle_files import MANIFEST, OPTIONS, TIMINGS, read_manifest, read_options
 from nram_bench.analysis.results import load_results
-from nram_bench.config.documents import read_toml
 from nram_bench.errors import InputError
-from nram_bench.reports.bundle import OPTIONS, TIMINGS, TableOptions, table_files
-from nram_bench.reports.output import TABLES
-from nram_bench.reports.report import Report
+from nram_bench.reports.bundle import format_tables
+from nram_bench.reports.report import Report, build_report
+from nram_bench.reports.tables import list_tables
+from nram_bench.storage import upgrade
 from nram_bench.verification.findings import Findings, UncheckedError
 
 
 def check_tables(runs_csv: Path, findings: Findings) -> None:
+    """Make each table again. A bundle of format 1 has older wording, so only its grids are compared."""
     folder = runs_csv.parent
     for plot in sorted(folder.glob("plots/*")):
         findings.unchecked["plots, which `report --plots` draws again"].append(str(plot))
-    if not (files := sorted(path for suffix in ("md", "tex") for path in folder.glob(f"tables/*.{suffix}"))):
+    files = sorted(path for suffix in ("md", "tex") for path in folder.glob(f"tables/*.{suffix}"))
+    if not files:
         return
     try:
-        options = TableOptions(**read_toml(folder / OPTIONS) if (folder / OPTIONS).exists() else {})
+        manifest = read_manifest(folder)
+        options = read_options(folder)
         results = load_results(runs_csv, *folder.glob(TIMINGS))
-        results = replace(results, notes=(*options.notes, *results.notes))
-        report = Report(results, options.by, options.score, options.baseline, seconds=options.seconds)
-    except (InputError, ValidationError) as error:
-        findings.fail(str(folder / OPTIONS), [" ".join(str(error).split()).removesuffix(".")])
+        report = build_report(results, options.by, options.score, options.baseline, options.seconds)
+    except InputError as error:
+        findings.fail(f"{folder / OPTIONS} or {MANIFEST}", [str(error).removesuffix(".")])
         return
-    # Bundles have had the models' hashes for as long as their tables have been laid out as they are now.
-    releases = {word for versions in results.runs["versions"] for word in versions.split()}
-    current = b"model_hash" in runs_csv.read_bytes().lower() and f"nram-bench={__version__}" in releases
+    csv_text = runs_csv.read_text("utf-8-sig")
+    is_old = (results.frame["format"] == 1).all()
     made: dict[str, str] = {}
     for file in files:
+        name = f"tables/{file.name}"
         with findings.about(str(file)) as problems:
-            if file.stem not in TABLES:
-                raise UncheckedError("tables that `report` does not make")
+            stored = file.read_text("utf-8-sig", "replace")
+            is_ours = name in manifest.files if manifest else upgrade.is_old_table(stored)
+            if not is_ours or file.stem not in list_tables():
+                raise UncheckedError("tables that `report --publish` did not write")
             try:
-                made |= {} if f"tables/{file.name}" in made else table_files(report, [file.stem])
-                problem = _difference(file.read_text("utf-8-sig", "replace"), made[f"tables/{file.name}"])
+                if name not in made:
+                    made |= format_tables(_as_old(report, file.stem) if is_old else report, [file.stem])
+                problem = _compare_old(stored, made[name]) if is_old else _compare(stored, made[name])
             except InputError as error:
                 problem = f"{runs_csv.name} gives no such table. {error}".removesuffix(".")
-            if problem and not current:
-                raise UncheckedError("tables from another release, which differ from this one's")
-            problems += [problem] if problem else []
+            if problem and is_old and not upgrade.can_remake_old_tables(csv_text, results.frame):
+                raise UncheckedError("tables from an early release, which differ from this one's")
+            if problem:
+                problems.append(problem)
             findings.checked["tables, against their runs.csv"] += 1
 
 
-def _difference(published: str, made: str) -> str | None:
-    def lines(text: str) -> list[str]:
+def _as_old(report: Report, table: str) -> Report:
+    return replace(report, runs=upgrade.count_as_old_table(report.runs, table))
+
+
+def _compare_old(stored: str, made: str) -> str | None:
+    return _compare(_keep_grid(upgrade.upgrade_old_table(stored)), _keep_grid(made))
+
+
+def _keep_grid(text: str) -> str:
+    """Drop the title and the notes. In LaTeX, a heading that a page break repeats counts once."""
+    rows = (line for line in text.splitlines() if line.startswith("|") or (" & " in line and r"\\" in line))
+    return "\n".join(dict.fromkeys(rows))
+
+
+def _compare(stored: str, made: str) -> str | None:
+    def split_lines(text: str) -> list[str]:
         """Without the padding, which depends on the version of tabulate."""
         return [re.sub("-{3,}", "---", " ".join(line.split())) for line in text.splitlines() if line.strip()]
 
-    for theirs, ours in itertools.zip_longest(lines(published), lines(made), fillvalue="nothing"):
+    for theirs, ours in itertools.zip_longest(split_lines(stored), split_lines(made), fillvalue="nothing"):
         if theirs != ours:
             return f"it has “{theirs}” where runs.csv gives “{ours}”"
     return None

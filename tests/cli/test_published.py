@@ -7,9 +7,9 @@ import pytest
 
 import nram_bench
 from nram_bench import published
-from nram_bench.reports.output import csv_of
-from nram_bench.reports.report import Report
-from tests.reports.synthetic import rate, record, runs, store
+from nram_bench.reports.output import render
+from nram_bench.reports.report import build_report
+from tests.reports.synthetic import rate, record, report_on, runs, store
 
 
 @pytest.fixture
@@ -19,12 +19,13 @@ def shipped(tmp_path, monkeypatch):
         "leaderboard": [*runs(2, 2, **search), record("swap", **search), record(name="gradient")],
         "textbook": [*runs(3, 3, **search), record("registers", **search)],
         "ablations": [record(name="no noise", settings=rate(1))],
+        "classics": [record("inversions", **search), record("own", **search)],
         "someone": [record(name="theirs", method="theirs", method_key="b" * 12)],
     }
     for name, records in experiments.items():
-        report = Report(nram_bench.load_results(store(tmp_path / "records" / name, records)))
+        report = build_report(nram_bench.load_results(store(tmp_path / "records" / name, records)))
         (folder := tmp_path / "results" / name).mkdir(parents=True)
-        (folder / "runs.csv").write_text(csv_of(report, folder / "runs.csv"), encoding="utf-8")
+        (folder / "runs.csv").write_text(render(report, "csv", folder / "runs.csv"), encoding="utf-8")
     monkeypatch.setattr(published, "FOLDER", tmp_path / "results")
     return experiments
 
@@ -38,11 +39,27 @@ def listed(cli, *arguments):
 
 
 def test_each_method_comes_from_one_experiment_and_no_run_counts_twice(cli, shipped, tmp_path):
-    ours = ["copy gradient 0", "copy search 0", "copy search 1", "copy theirs 0", "swap search 0"]
+    ours = [
+        "copy gradient 0",
+        "copy search 0",
+        "copy search 1",
+        "copy theirs 0",
+        "swap search 0",
+        "inversions search 0",
+    ]
     assert listed(cli, "--published") == ours
     assert listed(cli, store(tmp_path / "mine", shipped["leaderboard"]), "--published") == ours
     assert listed(cli, "published:Ablations") == ["copy no noise 0"]
     assert cli("report", "--published")[1].startswith("Leaderboard")
+
+
+def test_a_methods_runs_of_a_later_protocol_stand_beside_its_earlier_ones(cli, shipped, tmp_path):
+    report = report_on(
+        tmp_path / "records" / "earlier", [record("swap", "search", protocol=1, method="search")]
+    )
+    (folder := tmp_path / "results" / "earlier").mkdir()
+    (folder / "runs.csv").write_text(render(report, "csv", folder / "runs.csv"), encoding="utf-8")
+    assert listed(cli, "--published", "--task", "swap") == ["swap search 0"] * 2
 
 
 def test_a_task_outside_the_leaderboard_comes_only_when_it_is_wanted(cli, shipped, tmp_path):
@@ -56,7 +73,7 @@ def test_ones_own_row_stands_beside_the_real_ones(cli):
     table = cli("report", "runs", "--published", "--task", "copy")[1]
     assert len(re.findall(r"^copy .* idle +external .* 0 of 3", table, re.MULTILINE)) == 1
     for method in ("search", "gradient", "lstm", "transformer"):
-        assert len(re.findall(rf"^copy .* {method} +150 CPU seconds ", table, re.MULTILINE)) == 1
+        assert len(re.findall(rf"^copy .* {method} +1 +150 CPU seconds ", table, re.MULTILINE)) == 1
 
 
 def test_a_published_model_is_explained_and_run_by_name(cli):

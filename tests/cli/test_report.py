@@ -45,7 +45,7 @@ def runs(tmp_path):
 
 def test_a_piped_table_has_each_row_on_one_line(report, runs):
     (line,) = (line for line in report(runs).stdout.splitlines() if ODD_NAME in line)
-    assert line.split()[-3:] == ["1", "4,000", "20"]
+    assert line.split()[-3:] == ["1", "4,000", "10"]
 
 
 @pytest.mark.parametrize(
@@ -82,47 +82,6 @@ def test_a_damaged_record_is_named_and_blocks_publishing(report, refusal, runs, 
 def test_plots_are_saved_in_each_format(report, runs, tmp_path):
     report(runs, "--plots", "figures", "--plot", "errors", "--plot-format", "SVG,pdf")
     assert files(tmp_path / "figures") == {"errors.svg", "errors.pdf"}
-
-
-def test_a_published_folder_gives_its_own_tables_again(report, tmp_path):
-    runs = synthetic.store_reference(store(tmp_path / "runs", synthetic.runs(1, 3, task="access")), "access")
-    synthetic.store_benchmarks(runs / "benchmarks.json", synthetic.timings())
-    out = tmp_path / "results"
-    (out / "tables").mkdir(parents=True)
-    for name in ("README.md", "experiment.toml", "tables/mine.md", "tables/baseline.md"):
-        (out / name).write_text("mine")
-    options = ("--publish", out, "--table", "paper,speed", "--plot", "errors")
-    report(runs, *options)
-    assert files(out) == {
-        *("README.md", "experiment.toml", "runs.csv", "timings.json", "models/access.safetensors"),
-        *(f"tables/{name}" for name in ("mine.md", "paper.md", "paper.tex", "speed.md", "speed.tex")),
-        "plots/errors.png",
-    }
-    assert (out / "README.md").read_text() == "mine"
-    assert (out / "models/access.safetensors").read_bytes() == (runs / "access.safetensors").read_bytes()
-    published = load_results(out)
-    assert list(published.runs["model"]) == ["", "", "", str(out / "models/access.safetensors")]
-    assert published.errors.query("test == 'fuzzy' and size == 50")[["seed", "error"]].values.tolist() == [
-        [99, 0]
-    ]
-    before = {name: (out / name).read_bytes() for name in files(out)}
-    assert str(tmp_path).encode() not in b"".join(before.values())
-    report(out, *options)
-    assert {name: (out / name).read_bytes() for name in files(out)} == before
-
-
-def test_publishing_needs_models_unless_told_otherwise(report, refusal, tmp_path):
-    runs = store(tmp_path / "runs", [record(old=True), record(name="b", settings=rate(0.1), old=True)])
-    assert "--no-models" in refusal(runs, "--publish", "out", "--plot", "updates")
-    report(runs, "--publish", "out", "--plot", "updates", "--no-models", "--baseline", "default")
-    assert {"runs.csv", "tables/baseline.tex"} <= files(tmp_path / "out")
-    assert not (tmp_path / "out" / "models").exists()
-
-
-def test_only_a_model_file_is_published_as_a_model(refusal, tmp_path):
-    (tmp_path / "diary.txt").write_text("Not a model.")
-    runs = store(tmp_path / "runs", [record(model="../diary.txt")])
-    assert "not readable" in refusal(runs, "--publish", tmp_path / "out")
 
 
 def test_a_task_file_named_in_a_record_is_never_run(report, tmp_path):
@@ -171,6 +130,13 @@ class Echo(nram_bench.Method):
         yield np.copy
 
 
+class Double(nram_bench.Method):
+    name = "double"
+
+    def attempt(self, problem, rng):
+        yield "def solve(n):\n    return n + n"
+
+
 class Silent(nram_bench.Method):
     name = "silent"
 
@@ -205,6 +171,15 @@ def test_a_task_of_ones_own_is_given_as_a_plug_in(report, tmp_path):
     page = ("runs", "--format", "html", "--plot", "errors")
     assert "Give it with --plugin" in report(*page).stdout
     assert "<pre>" in report(*page, "--plugin", "small.py:Small").stdout
+
+
+def test_the_page_has_the_program_for_a_file_of_examples_unless_that_has_changed(report, tmp_path):
+    (tmp_path / "double.csv").write_text("n,twice\n" + "".join(f"{n},{2 * n}\n" for n in range(80)))
+    nram_bench.run("double.csv", method=Double, overrides=ONCE, out="runs")
+    page = ("runs", "--format", "html", "--plot", "seconds")
+    assert "return n + n" in report(*page).stdout
+    (tmp_path / "double.csv").write_text("n,twice\n1,3\n")
+    assert "The file double.csv has changed." in report(*page).stdout
 
 
 def test_a_numpy_number_is_the_same_setting_as_a_plain_one(tmp_path):

@@ -3,14 +3,18 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import nram_bench
+from nram_bench.config.resolved import settings_key
+from nram_bench.evaluation import scores
 from nram_bench.reports.bundle import publish
-from nram_bench.reports.report import Report
-from nram_bench.storage.identity import file_hash
+from nram_bench.reports.report import build_report
+from nram_bench.storage.identity import code_key, file_hash
+from nram_search import Search
 
 METHODS = """
 from pathlib import Path
@@ -38,6 +42,7 @@ class Drift(nram_bench.Method):
         while True:
             yield lambda memory, shift=rng.randint(1, 8): np.roll(memory, shift, axis=1)
 """
+SMALL = {"extends": "none", "name": "default", "machine": {"registers": 3, "steps": [0, 4]}}
 SOLVED = {"solved": True, "solved_error": 0.0}
 
 
@@ -50,9 +55,9 @@ def originals(tmp_path_factory):
         patch.chdir(folder)
         nram_bench.run("access", method="methods.py:Guess", seconds=20, seeds="0-1", out="runs")
         nram_bench.run("swap", method="methods.py:Drift", seconds=0.3, out="runs")
-        nram_bench.run("swap", updates=2, out="runs")
-        report = Report(nram_bench.load_results("runs"), score="robust", seconds=15)
-        publish(report, Path("bundle"), (), ["tasks"], ["svg"], models=True)
+        nram_bench.run("swap", recipe=SMALL, updates=2, out="runs")
+        report = build_report(nram_bench.load_results("runs"), score="robust", seconds=15)
+        publish(report, Path("bundle"), (), ["tasks"], ["svg"])
     (folder / "imported").unlink()
     return folder
 
@@ -98,8 +103,7 @@ def test_true_results_pass_and_what_was_not_checked_is_said(verify):
     assert "3  models, scored again" in (output := verify("runs", "--list"))
     assert "1  runs with no model here" in output
     assert f"key {edit('swap/drift')['key']}" in output
-    assert "14  tables, against their runs.csv" in verify("bundle", "runs")
-    verify(Path(__file__).parents[1] / "formats" / "v1")
+    assert "16  tables, against their runs.csv" in verify("bundle", "runs")
 
 
 @pytest.mark.parametrize(
@@ -110,7 +114,20 @@ def test_true_results_pass_and_what_was_not_checked_is_said(verify):
         ("swap/drift", {"fit": True, "fit_error": 0}, "fit_error is 0, but its errors by size"),
         ("swap/drift", {"robust": True}, "robust is true"),
         ("swap/drift", {"clean": True}, "clean, but not robust"),
-        ("swap/drift", {"robust": True, "errors": lambda e: e | {"robust": {5: 0}}}, "no error for size 50"),
+        ("access/guess", {"errors": lambda e: e | {"robust": {5: 0}}}, "no error for size 50"),
+        (
+            "swap/drift",
+            {"robust": True, "errors": lambda e: e | {"robust": {5: 0}}},
+            "robust, but not solved",
+        ),
+        (
+            "swap/drift",
+            {"solved": None, "notes": {"solved": "too few"}},
+            "solved is missing, but its solved_",
+        ),
+        ("swap/drift", {"robust": None}, "no robust score, and no note"),
+        ("swap/default", {"clean": None}, "clean is missing, but its model gets false"),
+        ("access/guess", {"live_gates": 1}, "its live_gates is 1, but its model has"),
         ("swap/drift", SOLVED, "solved_error is 0, but its errors by size"),
         ("swap/drift", SOLVED | {"errors": faultless}, "on validation"),
         ("swap/default", SOLVED | {"errors": faultless, "history": validated}, "but its model gets false"),
@@ -122,6 +139,9 @@ def test_true_results_pass_and_what_was_not_checked_is_said(verify):
         ("access/guess", {"seed": 7}, "another seed"),
         ("access/guess", {"task": "merge"}, "is not the 'merge' here"),
         ("access/guess", {"stopped_early": True}, "its attempts say otherwise"),
+        ("access/guess", {"method": "drift"}, "not those that its recipe_key stands for"),
+        ("access/guess", {"method": "external"}, "made attempts here"),
+        ("access/guess", {"recipe": lambda old: old | {"budget": {"seconds": 1}}}, "recipe_key stands for"),
     ],
 )
 def test_an_edited_record_fails(verify, run, changes, problem):
@@ -131,6 +151,61 @@ def test_an_edited_record_fails(verify, run, changes, problem):
     )
     assert record["key"] in failure
     assert problem in failure
+
+
+def forge(pattern, settings=(), **changes):
+    """Edit a record and its settings, and make its recipe's key fit them."""
+    record = edit(pattern, **changes)
+    for key, value in dict(settings).items():
+        section, name = key.split(".")
+        record["recipe"][section][name] = value
+    key = settings_key(record["method"], record["recipe"], record["asked_settings"])
+    edit(pattern, recipe=record["recipe"], recipe_key=key)
+
+
+def spend(name, amount):
+    """Changes after which the run's first attempt took all this."""
+    return {name: amount, "history": lambda old: [old[0] | {name: amount}, *(a | {name: 0} for a in old[1:])]}
+
+
+@pytest.mark.parametrize(
+    ("run", "settings", "changes", "problem"),
+    [
+        ("swap/default", {"budget.updates": 1}, {}, "it made 2 updates, but its budget is 1"),
+        ("access/guess", {}, spend("cpu_seconds", 60), "it took 60 CPU seconds, but its budget is 20"),
+        ("access/guess", {}, spend("cpu_seconds", 21) | {"found_seconds": None}, "it took 21 CPU seconds"),
+        ("swap/drift", {}, spend("cpu_seconds", 60), "it took 60 CPU seconds"),
+        ("swap/drift", {"budget.validations": 1}, spend("validations", 5), "it made 5 validations"),
+        ("swap/default", {"machine.registers": 2}, {}, "its machine.registers is 2, but its model's is 3"),
+        ("swap/default", {"machine.controller": "lstm"}, {}, "its machine.controller is lstm"),
+        ("swap/default", {"machine.hidden": []}, {}, "its machine.hidden is []"),
+        ("swap/default", {"machine.gates": ["read", "write"]}, {}, "machine.gates are not its model's"),
+        ("swap/default", {"machine.repeat": 10**12}, {}, "machine.gates are not its model's"),
+        ("swap/default", {}, {"method": "search", "method_key": code_key(Search)}, "'search' does not take"),
+    ],
+)
+def test_a_run_that_overspent_or_is_mislabelled_fails_with_its_key_mended_too(
+    verify, run, settings, changes, problem
+):
+    forge(run, settings, **changes)
+    assert problem in verify(min(Path("runs").glob(f"{run}-*.json")), status=1)
+
+
+def test_one_run_that_was_made_twice_in_one_second_passes(verify):
+    original = edit("access/guess")
+    shutil.copytree("runs/access", "first")
+    edit("access/guess", **spend("cpu_seconds", 2 * original["cpu_seconds"]))
+    assert "differ from its copy's" in verify("first", "runs/access", status=1)
+    edit("access/guess", test_seconds=original["test_seconds"] + 0.001)
+    verify("first", "runs/access")
+
+
+def test_a_test_that_did_not_end_is_not_tried_again(verify, monkeypatch):
+    unfinished = dict.fromkeys(("robust", "fit"), scores.NOT_ENDED)
+    untested = {"robust": False, "clean": False, "fit": False, "fit_error": None, "notes": unfinished}
+    edit("access/guess", **untested, errors=lambda errors: {"discrete": errors["discrete"]})
+    monkeypatch.setattr(scores._FinalTest, "test_robust", lambda test: pytest.fail("It would never end."))
+    assert "1  models, scored again" in verify(min(Path("runs/access").glob("*.json")))
 
 
 def test_an_edited_runs_csv_fails(verify):
@@ -160,7 +235,7 @@ def test_a_swapped_or_missing_model_fails_even_if_the_new_one_is_right(verify, p
 def test_a_swapped_model_fails_with_its_hash_mended_too(verify):
     shutil.copy("bundle/models/swap.safetensors", model := Path("bundle/models/access.safetensors"))
     row = edit_row("guess", model_hash=file_hash(model.read_bytes()))
-    assert f"{row['key']} in bundle/runs.csv: its model was trained on 'swap'; solved is" in verify(
+    assert f"{row['key']} in bundle/runs.csv: its model was trained on 'swap'; fit is" in verify(
         "bundle", status=1
     )
 
@@ -189,7 +264,9 @@ def test_reruns_repeat_timed_and_counted_runs(verify, place):
 def test_a_schedule_is_told_truly_in_runs_csv_and_can_be_repeated_from_it(cli, verify):
     choices = {"registers": [3, 4], "machine.steps": [[1, 1], [2, 1]], "learning_rate": [0.25]}
     short = {"attempt_updates": 1, "validation.examples": 8}
-    nram_bench.run("swap", recipe={"schedule": choices}, overrides=short, updates=6, out="varied")
+    nram_bench.run(
+        "swap", recipe={"extends": "none", "schedule": choices}, overrides=short, updates=6, out="varied"
+    )
     assert cli("report", "varied", "--where", "learning_rate=0.25", "--out", "varied.csv")[0] == 0
     assert list(nram_bench.load_results("varied.csv").runs["machine.registers"]) == ["one of [3, 4]"]
     assert ": the same;" in verify("varied.csv", "--rerun", 1)
@@ -211,12 +288,13 @@ def test_only_a_rerun_exposes_a_forgery_that_agrees_with_itself(verify):
         ({"method": "methods.py:Guess"}, "cannot be set up"),
         ({"backend": "methods.py:Guess"}, "cannot be set up"),
         ({"task": "methods.py:Guess"}, "not installed"),
-        ({"recipe": lambda old: old | {"machine": {"controller": "methods.py:Guess"}}}, "is never run"),
-        ({"recipe": lambda old: old | {"machine": {"gates": ["methods.py:Guess"]}}}, "is never run"),
+        ({"task": "guess", "task_key": "a", "task_source": "methods.py:Guess"}, "as it was run is not here"),
+        ({"settings": {"optimizer.name": "methods.py:Guess"}}, "is never run"),
+        ({"protocol": 1}, "reruns under protocol 1"),
     ],
 )
 def test_a_run_that_cannot_be_repeated_is_reported_and_no_code_that_it_names_is_run(verify, changes, reason):
-    edit("swap/default", **changes)
+    forge("swap/default", **changes, model=None)
     output = verify("runs/swap", "--rerun", 2)
     assert reason in output
     assert "Only 0 of the 2" in output
@@ -230,12 +308,92 @@ def test_stated_seconds_and_outside_predictors_are_reported_as_not_checked(verif
     assert "1  scores of outside predictors" in output
 
 
-def test_a_bundle_grows_a_method_at_a_time_and_keeps_each_methods_model(cli, verify):
-    shutil.rmtree("bundle")
-    options = ("--publish", "bundle", "--plot", "seconds")
-    assert cli("report", "runs", "--method", "drift,guess", *options)[0] == 0
-    nram_bench.run("access", out="later")
-    assert cli("report", "bundle", "later", *options)[0] == 0
-    models = {path.relative_to("bundle/models").as_posix() for path in Path("bundle").rglob("*.safetensors")}
-    assert models == {"access.safetensors", "guess/access.safetensors"}
-    assert "2  models, scored again" in verify("bundle")
+SKETCH = """
+import pydantic
+
+import nram_bench
+
+
+class Sketch(nram_bench.Method):
+    name = "sketch"
+
+    class Settings(pydantic.BaseModel):
+        fillers: list[str] = ["n - 1", "n + n"]
+        weights: dict[int, float] = {2: 1 / 3, 10: 1e300}
+
+    def attempt(self, problem, rng):
+        for filler in problem.settings.fillers:
+            yield f"def solve(n):\\n    return {filler}"
+        return "done"
+
+
+def double(n: int) -> int:
+    return 2 * n
+"""
+
+
+@pytest.fixture(scope="module")
+def typed_runs(tmp_path_factory):
+    """Runs on a file with one wrong label and a built-in task's name, and on a function."""
+    folder = tmp_path_factory.mktemp("typed")
+    (folder / "mine.py").write_text(SKETCH)
+    (folder / "data").mkdir()
+    rows = [f"{n},{2 * n}\n" for n in range(60)]
+    (folder / "data/sort.csv").write_text("n,twice\n61,5\n" + "".join(rows[:40]))
+    (folder / "data/test.csv").write_text("n,twice\n" + "".join(rows[40:]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        tasks = [nram_bench.load_task("data/sort.csv", "data/test.csv"), "mine.py:double"]
+        recipe = {"name": "two\r\nlines"}
+        results = nram_bench.run(tasks, recipe=recipe, method="mine.py:Sketch", seconds=20, out="runs")
+        assert [result.record.solved for result in results] == [True, True]
+        publish(
+            build_report(nram_bench.load_results("runs")), Path("bundle"), ["summary"], ["tasks"], ["svg"]
+        )
+    return folder
+
+
+@pytest.fixture
+def verify_typed(cli, typed_runs, tmp_path):
+    shutil.copytree(typed_runs, tmp_path, dirs_exist_ok=True)
+
+    def call(*arguments, status=0):
+        ended, output, messages = cli("verify", *arguments)
+        assert (ended, messages) == (status, ""), output
+        return output
+
+    return call
+
+
+def test_a_bundle_of_files_and_functions_is_rerun_with_its_exact_settings(verify_typed):
+    output = verify_typed("bundle", "--rerun", 2, "--plugin", "mine.py:Sketch,mine.py:double")
+    assert output.count(": the same;") == 2
+    assert "2  models, against their source code" in output
+
+
+def test_a_file_is_found_by_itself_and_a_function_only_when_it_is_given(verify_typed, monkeypatch):
+    monkeypatch.chdir("runs")
+    output = verify_typed(".")
+    assert "1  models, scored again" in output
+    assert "The function mine.py:double as it was run is not here" in output
+
+
+def test_a_file_that_has_moved_or_changed_is_named_and_is_no_evidence_against_its_run(verify_typed):
+    shutil.move("data", "elsewhere")
+    assert "The file data/sort.csv or data/test.csv is missing" in verify_typed("runs/sort")
+    assert "1  models, scored" in verify_typed(
+        "runs/sort", "--plugin", "elsewhere/test.csv,elsewhere/sort.csv"
+    )
+    shutil.copytree("elsewhere", "data")
+    Path("data/test.csv").write_text("n,twice\n100,200\n")
+    output = verify_typed("runs/sort")
+    assert "has changed" in output
+    assert "scored again" not in output
+
+
+def test_a_model_whose_source_code_says_something_else_fails_even_without_its_task(verify_typed):
+    path = min(Path("runs/double").glob("*.safetensors"))
+    model = nram_bench.load_model(path)
+    nram_bench.save_model(replace(model, source=model.source.replace("n + n", "n * n")), path)
+    edit("double/two", model_hash=file_hash(path.read_bytes()))
+    assert "does not do what its source code says" in verify_typed("runs/double", status=1)

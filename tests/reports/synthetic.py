@@ -3,17 +3,29 @@
 import hashlib
 import json
 import random
-from importlib.resources import files
 
+from nram_bench.analysis.results import load_results
 from nram_bench.evaluation.scores import Errors
 from nram_bench.machine.model_file import model_to_bytes
 from nram_bench.registry import Registry
+from nram_bench.reports.report import build_report
 from nram_bench.storage.identity import built_in_task_key
 from nram_bench.storage.records import Attempt, Curve, Provenance, Record
 
 ODD_NAME = "=1+1 <b>&_%"
 SIZES = (*range(1, 11), 15, 20, 30, 40, 50)
-DEFAULTS = json.loads((files("nram_bench.config") / "first_defaults.json").read_text())
+DEFAULTS = {
+    "machine": {"registers": 6, "gates": ["read", "inc", "write"], "hidden": [16], "steps": None},
+    "loss": {"epsilon": 0.001},
+    "optimizer": {"learning_rate": 0.015, "beta1": 0.9, "beta2": 0.99, "epsilon": 1e-8, "options": {}},
+    "data": {"batch": 16},
+    "validation": {"mode": "both", "examples": 200, "robust": False},
+    "budget": {"updates": 100_000, "attempts": 0, "attempt_updates": 3000},
+}
+ATTEMPT_LIMITS = {
+    "gradient": {"updates": "budget.attempt_updates"},
+    "search": {"candidates": "search.candidates"},
+}
 
 
 def record(
@@ -26,7 +38,7 @@ def record(
     """
     recipe = DEFAULTS | {part: DEFAULTS.get(part, {}) | own for part, own in (settings or {}).items()}
     recipe_key = _hash(recipe)[:12]
-    method = fields.pop("method", "search" if recipe["search"]["candidates"] else "gradient")
+    method = fields.pop("method", "search" if "search" in recipe else "gradient")
     keys = (
         {}
         if old
@@ -40,7 +52,7 @@ def record(
             attempt.validation = validation
     discrete = {size: 0.0 if solved else min(0.9, size / 40 * (1 + rng.random())) for size in SIZES}
     fuzzy = {size: 0.0 if solved else size / 100 for size in range(1, 11)}
-    protocol, dtype = fields.pop("protocol", 1), fields.pop("dtype", "float32")
+    protocol, dtype = fields.pop("protocol", 1 if old else 2), fields.pop("dtype", "float32")
     values = {
         "protocol": protocol,
         "key": f"{_hash([protocol, task, method, backend, mode, dtype, recipe_key, code, keys])[:16]}-{seed}",
@@ -51,7 +63,7 @@ def record(
         "recipe_key": recipe_key,
         "method": method,
         **keys,
-        "clean": None if old else solved,
+        **({"format": 1} if old else {"clean": solved, "attempt_limits": ATTEMPT_LIMITS.get(method, {})}),
         "status": "finished",
         **dict.fromkeys(("fit", "solved", "robust"), solved),
         "fit_error": sum(fuzzy.values()) / len(fuzzy),
@@ -98,6 +110,10 @@ def store(folder, records):
     for number, each in enumerate(records):
         (folder / f"{number}-{each.key}.json").write_text(each.model_dump_json())
     return folder
+
+
+def report_on(folder, records, **options):
+    return build_report(load_results(store(folder, records)), **options)
 
 
 def store_reference(folder, task, **arguments):

@@ -11,8 +11,9 @@ from markdown_it import MarkdownIt
 
 from nram_bench.analysis.results import load_results
 from nram_bench.reports.output import render
-from nram_bench.reports.plots import PLOTS, draw_plots, image
-from nram_bench.reports.report import Report
+from nram_bench.reports.render.figures import save_image
+from nram_bench.reports.render.plots import PLOTS, draw_plots
+from nram_bench.reports.report import build_report
 from tests.reports import synthetic
 from tests.reports.synthetic import ODD_NAME, rate, record, store
 
@@ -26,12 +27,17 @@ def report(tmp_path_factory):
     folder = store(tmp_path_factory.mktemp("records"), synthetic.study() + named)
     synthetic.store_reference(folder, "copy")
     synthetic.store_benchmarks(folder / "benchmarks.json", synthetic.timings())
-    return Report(load_results(folder), baseline="default")
+    return build_report(load_results(folder), baseline="default")
 
 
 @pytest.fixture(scope="module")
 def page(report):
-    return render(report, "html", None, [], [])
+    return render(report, "html")
+
+
+@pytest.fixture(scope="module")
+def fresh_tables():
+    return render(build_report(load_results(RESULTS / "leaderboard")), "latex")
 
 
 def cells(markup):
@@ -49,15 +55,13 @@ def compiled(folder, name):
 
 
 def test_names_stay_text_in_the_terminal_and_in_markdown(report):
-    assert all(name in render(report, "terminal", None, [], []) for name in NAMES)
-    assert cells(MarkdownIt("commonmark").enable("table").render(render(report, "md", None, [], []))) >= {
-        *NAMES
-    }
+    assert all(name in render(report, "terminal") for name in NAMES)
+    assert cells(MarkdownIt("commonmark").enable("table").render(render(report, "md"))) >= {*NAMES}
 
 
 @pytest.mark.parametrize("form", ["terminal", "md", "latex"])
 def test_control_characters_in_a_name_do_nothing(tmp_path, form):
-    text = render(Report(load_results(store(tmp_path, [record(name="a\x1b[2J\nb")]))), form, None, [], [])
+    text = render(build_report(load_results(store(tmp_path, [record(name="a\x1b[2J\nb")]))), form)
     assert "\x1b" not in text
     assert "\nb" not in text
 
@@ -101,7 +105,7 @@ def test_a_phones_first_screen_has_the_whole_grid(tmp_path):
     records = [
         record(task, name, settings=rate(len(name))) for task in names for name in ("default", "paper")
     ]
-    report = Report(
+    report = build_report(
         load_results(store(tmp_path / "runs", [*records, record("copy", "guess", method="guess")]))
     )
     script = """document.documentElement.style.width = "390px";
@@ -115,7 +119,9 @@ def test_a_phones_first_screen_has_the_whole_grid(tmp_path):
 def test_the_page_leads_with_a_grid_of_tasks_and_methods(tmp_path):
     records = [*synthetic.runs(2, 2), *synthetic.runs(0, 3, task="swap")]
     records += synthetic.runs(1, 3, name="guess", method="guess", method_key="b" * 12)
-    page = render(Report(load_results(store(tmp_path, records))), "html", None, ["summary"], ["seconds"])
+    page = render(
+        build_report(load_results(store(tmp_path, records))), "html", None, ["summary"], ["seconds"]
+    )
     first = page[page.index("<body>") : page.index("</section>")]
     assert re.findall(r'<th scope="\w+">([^<]*)', first) == [
         "default, gradient",
@@ -133,9 +139,9 @@ def test_the_page_leads_with_a_grid_of_tasks_and_methods(tmp_path):
 
 @pytest.mark.needs("pdflatex")
 @pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
-def test_every_published_table_fits_a_paper_without_being_scaled(tmp_path, columns):
-    tables = sorted(RESULTS.glob("*/tables/*.tex"))
-    assert tables
+def test_every_published_table_fits_a_paper_without_being_scaled(tmp_path, fresh_tables, columns):
+    (tmp_path / "fresh.tex").write_text(fresh_tables, "utf-8")
+    tables = [*sorted(RESULTS.glob("*/tables/*.tex")), tmp_path / "fresh.tex"]
     assert not any("\\clearpage" in table.read_text("utf-8") for table in tables)
     (tmp_path / "paper.tex").write_text(
         rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs,graphicx}}"
@@ -150,7 +156,7 @@ def test_in_print_the_papers_table_has_a_row_per_task_and_states_the_budgets(tmp
     longer = {"budget": {"updates": 7}}
     records = [record(task) for task in ("copy", "swap")] + [record("merge", solved=False, settings=longer)]
     records.append(record("copy", "search", settings={"search": {"candidates": 5}}))
-    text = render(Report(load_results(store(tmp_path, records))), "latex", None, ["paper"], [])
+    text = render(build_report(load_results(store(tmp_path, records))), "latex", None, ["paper"], [])
     rows = [line.removesuffix(r" \\").split(" & ") for line in text.splitlines() if line.startswith("merge")]
     assert [cell for row in rows for cell in row[1:]][:3] == [r"1\%", "weak", "hurts"]
     assert [cell for row in rows for cell in row if "/" in cell] == ["0/1"]
@@ -160,14 +166,14 @@ def test_in_print_the_papers_table_has_a_row_per_task_and_states_the_budgets(tmp
 
 def test_in_print_constant_columns_go_into_the_caption(tmp_path):
     records = [record(), record(name="b", settings=rate(0.1))]
-    text = render(Report(load_results(store(tmp_path, records))), "latex", None, ["summary"], [])
+    text = render(build_report(load_results(store(tmp_path, records))), "latex", None, ["summary"], [])
     assert r"\caption{Success and cost: backend numba, method gradient, budget 100,000 updates}" in text
     assert text.count("numba") == 1
 
 
 @pytest.mark.needs("pdflatex")
 def test_latex_compiles_by_itself_and_inside_a_paper(report, tmp_path):
-    text = render(report, "latex", None, [], [])
+    text = render(report, "latex")
     assert r"=1+1 \textless{}b\textgreater{}\&\texttt{\char95}\%" in text
     (tmp_path / "tables.tex").write_text(text, encoding="utf-8")
     compiled(tmp_path, "tables")
@@ -181,7 +187,7 @@ def test_latex_compiles_by_itself_and_inside_a_paper(report, tmp_path):
 @pytest.mark.needs("pdflatex")
 def test_a_long_latex_table_with_any_script_compiles(tmp_path):
     records = [record(name=f"größe 名 {number}", settings=rate(number + 1.0)) for number in range(60)]
-    text = render(Report(load_results(store(tmp_path, records))), "latex", None, ["summary"], [])
+    text = render(build_report(load_results(store(tmp_path, records))), "latex", None, ["summary"], [])
     assert text.count("1 of 1") == 3 * 60
     (tmp_path / "tables.tex").write_text(text, encoding="utf-8")
     compiled(tmp_path, "tables")
@@ -198,7 +204,9 @@ def test_plots_keep_names_as_text_and_tell_lines_apart_without_colour(report):
 def test_the_share_solved_rises_at_each_solution_and_counts_failures(tmp_path):
     records = [record(seed=0, attempts=3), record(seed=1), record(seed=2, solved=False, attempts=5)]
     records.append(synthetic.failed(seed=3))
-    (line,) = draw_plots(Report(load_results(store(tmp_path, records))), ["updates"])["updates"].axes[0].lines
+    (line,) = (
+        draw_plots(build_report(load_results(store(tmp_path, records))), ["updates"])["updates"].axes[0].lines
+    )
     assert line.get_xydata().tolist()[1:] == [[400, 0.25], [1200, 0.5], [2000, 0.5]]
 
 
@@ -207,7 +215,7 @@ def test_the_scaling_plot_has_a_panel_for_tied_and_for_fixed_steps(tmp_path):
         synthetic.timing("torch", size, size / 1000, steps=steps)
         for size, steps in ((10, 10), (32, 32), (64, 10))
     ]
-    report = Report(load_results(synthetic.store_benchmarks(tmp_path / "b.json", timings)))
+    report = build_report(load_results(synthetic.store_benchmarks(tmp_path / "b.json", timings)))
     panels = {
         axes.get_title(): axes.lines[0].get_xydata().tolist() for axes in draw_plots(report)["scaling"].axes
     }
@@ -216,6 +224,6 @@ def test_the_scaling_plot_has_a_panel_for_tied_and_for_fixed_steps(tmp_path):
 
 @pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
 def test_a_plot_is_the_same_file_every_time(report, kind, start):
-    first, second = (image(draw_plots(report, ["scaling"])["scaling"], kind) for _ in range(2))
+    first, second = (save_image(draw_plots(report, ["scaling"])["scaling"], kind) for _ in range(2))
     assert first.startswith(start)
     assert first == second

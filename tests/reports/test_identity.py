@@ -3,9 +3,9 @@
 import pytest
 
 from nram_bench.analysis.results import load_results
+from nram_bench.analysis.selection import select
 from nram_bench.errors import InputError
-from nram_bench.reports.folding import for_print
-from nram_bench.reports.selection import select
+from nram_bench.reports.render.latex import abridge
 from tests.reports.synthetic import rate, record, runs, store
 from tests.reports.test_tables import rows_of, table_of
 
@@ -33,19 +33,18 @@ def test_only_the_built_in_task_stands_beside_the_papers(tmp_path):
     solved = {row["task"]: row["solved"] for row in rows_of(tmp_path, records, "paper")}
     assert (solved["copy"], solved["merge"]) == ("1 of 1 (21–100%)", "–")
     assert table.notes[-1] == "Left out, as not the built-in task: merge @bbbbbb."
-    assert [keys["task"] for keys, _ in for_print(table)[0].lines] == ["copy"]
+    assert [keys["task"] for keys, _ in abridge(table).rows] == ["copy"]
 
 
-@pytest.mark.parametrize("task", ["copy", "mine"])
-def test_an_old_run_and_its_rerun_are_one_seed(tmp_path, task):
-    results = load_results(store(tmp_path, [*runs(3, 3, task=task, old=True), *runs(0, 2, task=task)]))
-    assert results.summary[["task_label", "recipe_label", "solved", "runs"]].to_numpy().tolist() == [
-        [task, "default", 1, 3]
-    ]
-    assert results.notes == (
-        "Runs whose records do not identify their task: 1. They are matched by its name alone.",
-        "Earlier runs that are left out, since their reruns count instead: 2.",
-    )
+def test_an_old_run_of_a_built_in_task_is_known_by_its_name(tmp_path):
+    records = [*runs(3, 3, old=True), *runs(0, 2, protocol=1, method_key="r3")]
+    assert counts(tmp_path, records, "method_label") == {"gradient r1": (3, 3), "gradient r3": (0, 2)}
+    assert set(load_results(tmp_path).runs["task_label"]) == {"copy"}
+
+
+def test_an_old_run_of_ones_own_task_is_not_taken_for_a_run_of_a_later_one(tmp_path):
+    records = [*runs(3, 3, task="mine", old=True), *runs(0, 2, task="mine", protocol=1)]
+    assert counts(tmp_path, records, "task_label") == {"mine @old": (3, 3), "mine @aaaaaa": (0, 2)}
 
 
 def test_an_old_run_is_not_replaced_by_a_run_of_a_changed_built_in_task(tmp_path):

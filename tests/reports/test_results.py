@@ -4,17 +4,23 @@ import json
 
 import pytest
 
+from nram_bench.analysis.groups import feature_runs
 from nram_bench.analysis.results import load_results
+from nram_bench.analysis.selection import parse_condition, select
 from nram_bench.errors import InputError
 from nram_bench.evaluation.scores import Errors
-from nram_bench.reports.pools import featured, pools_of
-from nram_bench.reports.selection import parse_condition, select
+from nram_bench.reports.report import build_report
 from tests.reports import synthetic
 from tests.reports.synthetic import failed, rate, record, runs, store
 
 
 def load(folder, records):
     return load_results(store(folder, records))
+
+
+def featured(results):
+    report = build_report(results)
+    return feature_runs(report.runs, report.groups).to_dict("records")
 
 
 def test_the_frames_are_tidy(tmp_path):
@@ -57,7 +63,8 @@ def test_a_retry_replaces_a_failure_and_the_tables_say_so(tmp_path, order):
         {"backend": "torch"},
         {"mode": "compile"},
         {"dtype": "float64"},
-        {"protocol": 2},
+        {"protocol": 1},
+        {"saw_description": True},
         {"settings": rate(0.5)},
         {"code": "edited"},
         {"task_key": "b" * 12},
@@ -73,6 +80,13 @@ def test_unlike_runs_are_never_pooled_and_are_told_apart(tmp_path, difference):
     assert not pools.duplicated(
         ["task_label", "backend_label", "recipe_label", "method_label", "protocol"]
     ).any()
+
+
+def test_runs_that_read_different_versions_of_a_file_are_never_pooled(tmp_path):
+    records = [record(files={"prompt.txt": version}) for version in "ab"]
+    records.append(record(seed=1, files={"prompt.txt": "a", "cache.json": "c"}))
+    pools = load(tmp_path, records).summary
+    assert (sorted(pools["runs"]), pools["method_label"].nunique()) == ([1, 2], 2)
 
 
 def test_namesakes_are_labelled_by_their_differences_or_their_keys(tmp_path):
@@ -133,7 +147,7 @@ def test_the_default_recipe_stands_for_its_task_where_it_was_run(tmp_path):
     mine = {"name": "mine", "settings": rate(0.1)}
     others = [record("swap", "a", solved=False), record("swap", seed=4, **mine), failed(task="merge")]
     results = load(tmp_path, [record(solved=False), record(**mine), *others])
-    assert [(run["task"], run["recipe"]) for run in featured(pools_of(results.runs))] == [
+    assert [(run["task"], run["recipe"]) for run in featured(results)] == [
         ("copy", "default"),
         ("swap", "mine"),
     ]
@@ -142,7 +156,7 @@ def test_the_default_recipe_stands_for_its_task_where_it_was_run(tmp_path):
 @pytest.mark.parametrize(("errors", "recipe"), [([0, 0, 0], "strict"), ([0, 0, 0.1], "default")])
 def test_a_run_validated_as_robust_stands_for_its_task_whatever_its_test_scores(tmp_path, errors, recipe):
     strict = record(name="strict", solved=False, settings={"validation": {"robust": True}}, validation=errors)
-    assert [run["recipe"] for run in featured(pools_of(load(tmp_path, [record(), strict]).runs))] == [recipe]
+    assert [run["recipe"] for run in featured(load(tmp_path, [record(), strict]))] == [recipe]
 
 
 @pytest.mark.parametrize(
@@ -219,4 +233,4 @@ def test_a_run_validated_as_clean_stands_before_one_validated_as_robust(tmp_path
         record(name=name, settings={"validation": {name: True}}, validation=[0])
         for name in ("robust", "clean")
     ]
-    assert [run["recipe"] for run in featured(pools_of(load(tmp_path, records).runs))] == ["clean"]
+    assert [run["recipe"] for run in featured(load(tmp_path, records))] == ["clean"]

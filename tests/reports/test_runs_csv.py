@@ -2,30 +2,31 @@
 
 import csv
 import io
+import json
 
 import pandas as pd
 import pytest
 
+from nram_bench.analysis.columns import as_text
 from nram_bench.analysis.results import load_results
 from nram_bench.errors import InputError
 from nram_bench.reports.output import render
-from nram_bench.reports.plots import draw_plots
-from nram_bench.reports.report import Report
-from nram_bench.reports.rows import as_text
+from nram_bench.reports.render.plots import draw_plots
+from nram_bench.reports.report import build_report
 from tests.reports import synthetic
 from tests.reports.synthetic import ODD_NAME, record, store
 
 
 def report_on(*paths):
-    return Report(load_results(*paths), baseline="default")
+    return build_report(load_results(*paths), baseline="default")
 
 
 def tables(report):
-    return render(report, "md", None, [], [])
+    return render(report, "md")
 
 
 def grid_of(report):
-    return list(csv.reader(io.StringIO(render(Report(report.results), "csv", None, [], []))))
+    return list(csv.reader(io.StringIO(render(build_report(report.results), "csv"), newline="")))
 
 
 def write(folder, grid, start="", encoding="utf-8", **dialect):
@@ -55,9 +56,14 @@ def expected(folder):
     return tables(report_on(folder))
 
 
-@pytest.fixture
-def grid(folder):
+@pytest.fixture(scope="module")
+def original(folder):
     return grid_of(report_on(folder))
+
+
+@pytest.fixture
+def grid(original):
+    return [list(row) for row in original]
 
 
 def test_it_gives_the_same_tables_frames_and_lines(tmp_path, folder, grid, expected):
@@ -95,14 +101,14 @@ def test_two_files_joined_end_to_end_are_read(tmp_path, grid, expected):
     [ODD_NAME, "+1", "-x", "@SUM(A1)", "'quoted", "1e-3", "0.10", "3-4", "true", "mar-1", "50%", "#N/A"],
 )
 def test_a_name_that_a_spreadsheet_would_act_on_is_marked_as_text(tmp_path, name):
-    header, row = grid_of(Report(load_results(store(tmp_path / "r", [record(name=name)]))))
+    header, row = grid_of(build_report(load_results(store(tmp_path / "r", [record(name=name)]))))
     assert row[header.index("recipe")] == f"'{name}"
     assert list(load_results(write(tmp_path, [header, row]) / "runs.csv").runs["recipe"]) == [name]
 
 
-@pytest.mark.parametrize("name", ["default", "NA", "None", 'a, "b";\nc', "größe 名"])
+@pytest.mark.parametrize("name", ["default", "NA", "None", 'a, "b";\nc', "a\r\nb\rc", "größe 名"])
 def test_other_names_are_written_and_read_as_they_are(tmp_path, name):
-    header, row = grid_of(Report(load_results(store(tmp_path / "r", [record(name=name)]))))
+    header, row = grid_of(build_report(load_results(store(tmp_path / "r", [record(name=name)]))))
     assert row[header.index("recipe")] == name
     assert list(load_results(write(tmp_path, [header, row]) / "runs.csv").runs["recipe"]) == [name]
 
@@ -119,9 +125,11 @@ def test_other_names_are_written_and_read_as_they_are(tmp_path, name):
         ("discrete_errors", "1..999999999999=0"),
         ("validation", "[0 nan]"),
         ("budget.updates", "100,000"),
-        ("format", "2"),
+        ("format", "3"),
+        ("budget.updates", "5"),
+        ("settings", "[]"),
         ("clean", "0.5"),
-        ("counters", '{"moves": -1}'),
+        ("counters", '{"moves": "many"}'),
         ("recipe_key", ""),
     ],
 )
@@ -148,7 +156,7 @@ def test_a_short_row_a_lost_column_and_another_table_are_refused(tmp_path, grid)
 
 def test_only_the_chosen_run_keeps_a_curve_and_it_is_thinned(tmp_path):
     records = synthetic.runs(2, 2, attempts=10, points=50)
-    grid = grid_of(Report(load_results(store(tmp_path / "r", records))))
+    grid = grid_of(build_report(load_results(store(tmp_path / "r", records))))
     curves = load_results(write(tmp_path, grid) / "runs.csv").curves
     assert (len(curves), set(curves["seed"]), curves["updates"].max()) == (200, {0}, 50_000)
 
@@ -158,7 +166,7 @@ def test_it_keeps_any_methods_settings_counters_and_scores(tmp_path):
     guess = record(method="guess", method_key="1e5" + "0" * 9, settings=own, clean=None, found_seconds=1.5)
     guess.history[0].counters = {"moves": 7}
     first = load_results(store(tmp_path / "r", [guess, record(seed=1)]))
-    second = load_results(write(tmp_path, grid_of(Report(first))) / "runs.csv")
+    second = load_results(write(tmp_path, grid_of(build_report(first))) / "runs.csv")
     frames = (each.runs.drop(columns=["source", "curve"]).map(as_text) for each in (first, second))
     pd.testing.assert_frame_equal(*frames)
     (row,) = second.summary.query("method == 'guess'").to_dict("records")
@@ -171,18 +179,32 @@ def test_it_keeps_any_methods_settings_counters_and_scores(tmp_path):
     assert (row["counted moves"], row["clean"]) == (7, None)
 
 
-def test_a_file_from_before_the_keys_opens_whole_but_one_that_lost_a_key_does_not(tmp_path):
-    later = {"clean", "counters", "validations", "found_validations", "found_seconds", "accelerator"}
-    later |= {"task_key", "method_key", "backend_key"}
-    records = store(tmp_path / "r", synthetic.runs(2, 3, old=True))
-    columns = list(zip(*grid_of(Report(load_results(records))), strict=True))
+def test_settings_of_every_kind_come_back_exactly_even_from_a_spreadsheet(tmp_path):
+    own = {
+        "Fillers": ["x - r1", "x", ""],
+        "texts": {"a.b": "1", "": " padded ", "none": "", "line": "a\r\nb", "True": "true"},
+        "nothing": None,
+        "nested": [[1, 2.0], {"k": []}],
+        "third": 1 / 3,
+        "large": 2**70,
+        "prompt": "words " * 40_000,
+    }
+    made = record(method="guess", settings={"guess": own})
+    path = tmp_path / "runs.csv"
+    path.write_bytes(render(build_report(load_results(store(tmp_path / "r", [made]))), "csv").encode())
+    assert json.loads(load_results(path).runs["settings"][0]) == made.recipe
+    header, row = csv.reader(io.StringIO(path.read_bytes().decode(), newline=""))
+    write(tmp_path, [header, map(as_a_spreadsheet, row)])
+    assert json.loads(load_results(path).runs["settings"][0]) == made.recipe
 
-    def without(names):
-        return (
-            write(tmp_path, zip(*(each for each in columns if each[0] not in names), strict=True))
-            / "runs.csv"
-        )
 
-    assert tables(Report(load_results(without(later)))) == tables(Report(load_results(records)))
-    with pytest.raises(InputError, match="lacks the column 'task_key'"):
-        load_results(without({"task_key"}))
+def test_two_tasks_whose_names_differ_in_case_alone_are_both_read(tmp_path):
+    grid = grid_of(build_report(load_results(store(tmp_path / "r", [record("Sum"), record("sum")]))))
+    assert list(load_results(write(tmp_path, grid) / "runs.csv").runs["task"]) == ["Sum", "sum"]
+
+
+@pytest.mark.parametrize("column", ["task_key", "saw_description", "settings"])
+def test_a_file_that_lost_a_later_column_is_not_taken_for_an_old_one(tmp_path, grid, column):
+    place = grid[0].index(column)
+    with pytest.raises(InputError, match=f"lacks the column '{column}'"):
+        load_results(write(tmp_path, [row[:place] + row[place + 1 :] for row in grid]))

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from nram_bench.reports import statistics
-from nram_bench.reports.table import Entry, percent, rate
+from nram_bench.analysis import statistics
+from nram_bench.reports.cells import format_percent, format_rate
+from nram_bench.reports.table import Cell
 
 
 @pytest.mark.parametrize(("successes", "runs"), [(0, 1), (1, 1), (0, 10), (9, 10), (22, 100), (1000, 1000)])
@@ -74,7 +75,7 @@ def test_fewer_than_five_runs_get_no_cost_interval():
 
 
 def test_cells_never_round_to_a_better_result():
-    assert [percent(share).text for share in (0, 1e-7, 0.0034, 0.256, 1, None)] == [
+    assert [format_percent(share).text for share in (0, 1e-7, 0.0034, 0.256, 1, None)] == [
         *("0", "<0.01%", "0.34%", "25.6%", "100%", "–")
     ]
-    assert rate(999, 1000) == Entry("999 of 1,000", "99.44–99.98%")
+    assert format_rate(999, 1000) == Cell("999 of 1,000", "99.44–99.98%")

@@ -1,5 +1,8 @@
 """What the tables say."""
 
+import json
+import re
+import shutil
 import subprocess
 import sys
 
@@ -8,15 +11,18 @@ import pytest
 from nram_bench.analysis.results import load_results
 from nram_bench.errors import InputError
 from nram_bench.evaluation.scores import Errors
-from nram_bench.reports.output import tables_of
-from nram_bench.reports.report import Report
+from nram_bench.reports import tables
+from nram_bench.reports.output import render
+from nram_bench.reports.report import build_report
 from nram_bench.reports.summary import summary_text
+from nram_bench.reports.table import Cell, Row, Table
+from nram_bench.reports.tables import make_tables
 from tests.reports import synthetic
-from tests.reports.synthetic import failed, rate, record, runs, store
+from tests.reports.synthetic import failed, rate, record, report_on, runs, store
 
 
 def table_of(folder, records, name, by=(), score="solved", baseline=None):
-    return tables_of(Report(load_results(store(folder, records)), by, score, baseline), [name])[name]
+    return make_tables(build_report(load_results(store(folder, records)), by, score, baseline), [name])[name]
 
 
 def rows_of(*arguments, **options):
@@ -33,7 +39,7 @@ def test_the_summary_has_counts_intervals_budget_and_all_that_was_spent(tmp_path
             **{"task": "copy", "backend": "numba", "recipe": "default", "method": "gradient"},
             "budget": "3,000 updates (1 attempt)",
             **dict.fromkeys(("fit", "solved", "robust", "clean"), "4 of 10 (17–69%)"),
-            **{"failed": "1", "updates per solution": "1,000", "seconds per solution": "5"},
+            **{"failed": "1", "updates per solution": "1,000", "seconds per solution": "2.5"},
         }
     ]
 
@@ -50,14 +56,14 @@ def test_a_missing_cell_differs_from_a_zero(tmp_path):
     copy = rows_of(tmp_path, records, "backends")[0]
     assert (copy["numba solved"], copy["numba seconds"], copy["torch solved"]) == (
         "0 of 1 (0–79%)",
-        "> 2",
+        "> 1",
         "–",
     )
 
 
 def test_cost_counts_search_and_is_unknown_for_a_model_from_elsewhere(tmp_path):
     search = runs(1, 2, name="a", settings={"search": {"candidates": 9}}, candidates=700, updates=0)
-    external = record(name="b", method="external", recipe={"name": "b"}, updates=0, seconds=0, history=[])
+    external = record(name="b", method="external", recipe={"name": "b"}, updates=0, cpu_seconds=0, history=[])
     first, second = rows_of(tmp_path, [*search, external], "cost")
     assert (first["method"], first["candidates"], first["examples"]) == ("search", "1,400", "12,800")
     assert first["updates"] == "–"
@@ -73,7 +79,7 @@ def test_the_papers_table_has_ten_tasks_and_the_errors_of_the_validated_model(tm
     assert [row["task"] for row in rows][::3] == ["access", "reverse", "listk", "walkbst"]
     assert list(rows[8].values())[4:11] == ["1%", "weak", "hurts", "2%", "25%", "50%", "1 of 2 (9–91%)"]
     assert rows[8]["robust"] == "1 of 2 (9–91%)"
-    assert rows[8]["seconds of one core per solution"] == "2"
+    assert rows[8]["seconds per solution"] == "2"
     assert rows[0]["discrete error"] == rows[0]["solved"] == "–"
 
 
@@ -121,6 +127,13 @@ def test_a_baseline_is_compared_only_on_its_own_task_and_backend(tmp_path):
     assert "2 rows" in table.notes[-1]
 
 
+def test_default_stands_for_the_methods_recipe_on_a_task_that_has_none_of_its_own(tmp_path):
+    records = [record(task, "gradient", settings=rate(1)) for task in ("copy", "swap")]
+    records += [record("copy"), record("swap", "mine")]
+    rows = rows_of(tmp_path, records, "baseline", baseline="default")
+    assert [row["recipe"] for row in rows if row["verdict"] == "baseline"] == ["default", "gradient"]
+
+
 def test_an_ambiguous_baseline_is_refused_until_its_key_is_given(tmp_path):
     records = [record(settings=rate(0.1)), record(settings=rate(0.2))]
     with pytest.raises(InputError, match="could be"):
@@ -165,13 +178,8 @@ def test_a_narrow_terminal_gets_every_word_within_its_width(width):
     }
 
 
-def test_the_summary_imports_nothing_slow():
-    code = "import sys, nram_bench.reports.summary; print({'scipy.stats', 'matplotlib'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-
-
 def test_clean_is_counted_only_over_the_runs_that_have_it(tmp_path):
-    records = [record(), record(seed=1, clean=False), record(seed=2, old=True), record("swap", clean=None)]
+    records = [record(), record(seed=1, clean=False), record(seed=2, clean=None), record("swap", clean=None)]
     mixed, predictor = rows_of(tmp_path, records, "summary", score="clean")
     assert (mixed["solved"], mixed["clean"]) == ("3 of 3 (44–100%)", "1 of 2 (9–91%, 1 not scored)")
     assert mixed["updates per solution"] == "800"
@@ -217,8 +225,106 @@ def test_two_gpus_are_two_columns_of_the_speed_table(tmp_path):
     assert (row["torch cuda (A)"], row["torch cuda (B)"]) == ("1,000 (1×)", "2,000 (2×)")
 
 
-def test_the_notes_quote_the_papers_rates_and_our_own_settings(tmp_path):
-    ours = {"curriculum": {"largest": 12}, "optimizer": {"gradient_noise": 0.25}}
-    notes = " ".join(table_of(tmp_path, [record(name="paper", settings=ours)], "paper").notes)
-    assert "about 11% of seeds converged, and about 1% without gradient noise" in notes
-    assert "curriculum.largest 12 and gradient noise 0.25." in notes
+def test_the_notes_quote_the_papers_rates_for_its_best_and_for_random_settings(tmp_path):
+    notes = " ".join(table_of(tmp_path, [record()], "paper").notes)
+    assert "best settings about 11% of seeds converged" in notes
+    assert "random settings it was about 1 in 100" in notes
+
+
+def test_seconds_are_of_cpu_in_every_table(tmp_path):
+    records = [record(seconds=70, cpu_seconds=7), record(backend="torch", seconds=70, cpu_seconds=7)]
+    made = make_tables(report_on(tmp_path, records), ["leaderboard", "summary", "paper", "backends", "cost"])
+    for name, table in made.items():
+        seconds = [h for h in table.values if h in ("seconds", "seconds per solution", "numba seconds")]
+        assert {cell.text for heading in seconds for cell in table.values[heading]} - {"–"} == {"7"}, name
+    assert made["cost"].values["wall-clock seconds"][0].text == "70"
+
+
+def test_the_cpu_seconds_of_a_row_that_mostly_waited_are_not_compared(tmp_path):
+    records = [record(), record(name="b", settings=rate(1), seconds=50, cpu_seconds=0.1, waited_seconds=49.9)]
+    assert (
+        rows_of(tmp_path, records, "baseline", baseline="default")[1]["seconds ratio"] == "– (mostly waited)"
+    )
+    assert [row["wall-clock seconds per solution"] for row in rows_of(tmp_path, [], "summary")] == ["–", "50"]
+
+
+def test_a_null_score_is_left_out_of_n_and_its_note_stands_under_the_table(tmp_path):
+    records = [
+        record(fit=None, notes={"fit": "the memory is too large"}),
+        record(seed=1, robust=False, notes={"robust": "its test did not end"}, ended_by="wall_seconds"),
+    ]
+    table = table_of(tmp_path, records, "summary")
+    assert str(table.values["fit"][0]) == "1 of 1 (21–100%, 1 not scored)"
+    assert "In 1 run, fit is not scored: the memory is too large." in table.notes
+    assert "In 1 run, robust failed: its test did not end." in table.notes
+    assert "wall-clock limit ended before their CPU seconds were spent: 1." in table.notes[0]
+
+
+def test_the_size_of_programs_is_the_median_over_the_solutions(tmp_path):
+    records = [record(seed=gates, live_gates=gates, step_share=gates / 100) for gates in (4, 5, 30)]
+    records += [record(solved=False, live_gates=1, step_share=1), record("swap", protocol=1)]
+    (row,) = rows_of(tmp_path, records, "programs")
+    assert (row["task"], row["live gates"], row["step share"]) == ("copy", "5", "0.05")
+
+
+def test_a_counter_may_be_a_fraction_and_have_any_name(tmp_path):
+    records = [*runs(1, 2), record("swap")]
+    for each in records[:2]:
+        each.history[0].counters = {"api.dollars": 0.125}
+    assert [row["counted api.dollars"] for row in rows_of(tmp_path, records, "cost")] == ["0.25", "–"]
+    text = render(report_on(tmp_path, []), "csv")
+    assert "counted" not in text
+    (tmp_path / "runs.csv").write_text(text, encoding="utf-8")
+    assert list(load_results(tmp_path / "runs.csv").summary["counted api.dollars"]) == [0.25, 0]
+
+
+def test_a_new_table_is_one_function(tmp_path, monkeypatch):
+    tables.list_tables()
+    monkeypatch.setattr(tables, "_DEFINED", dict(tables._DEFINED))
+    monkeypatch.setattr(tables, "list_tables", tables.list_tables.__wrapped__)
+
+    @tables.define_table("seeds", place=0)
+    def make_seeds(report):
+        return Table(
+            "Seeds",
+            [Row(group["names"], {"n": Cell(str(group["runs"]))}) for _, group in report.groups.iterrows()],
+        )
+
+    report = report_on(tmp_path, runs(1, 2))
+    assert render(report, "md").startswith("### Seeds")
+    assert "tab:nram-seeds" in render(report, "latex", tables=["Seeds"])
+
+
+NEW_SCORES = """
+import sys
+import pydantic
+from nram_bench.evaluation import scores
+
+scores.Scores = pydantic.create_model(
+    "Scores",
+    __base__=scores.Scores,
+    tidy=(bool | None, pydantic.Field(None, description="short")),
+    lines=(int | None, pydantic.Field(None, description="its length")),
+)
+from nram_bench.analysis.results import load_results
+from nram_bench.reports.output import render
+from nram_bench.reports.report import build_report
+from nram_bench.reports.summary import summary_text
+
+report = build_report(load_results(sys.argv[1]), score="tidy")
+print(render(report, "terminal", tables=["summary", "programs"]), render(report, "csv"))
+print("imported:", {"scipy.stats", "matplotlib"} & set(sys.modules))
+"""
+
+
+def test_a_new_score_is_one_field_and_the_summary_imports_nothing_slow(tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps(record().model_dump() | {"tidy": True, "lines": 417}))
+    (tmp_path / "runs.csv").write_text(render(report_on(tmp_path / "a", [record(seed=1)]), "csv"), "utf-8")
+    shutil.rmtree(tmp_path / "a")
+    output = subprocess.check_output(
+        [sys.executable, "-X", "utf8", "-c", NEW_SCORES, tmp_path], encoding="utf-8"
+    )
+    assert re.search(r"clean +tidy +updates", output)
+    assert re.search(r"1 not scored\) +– +– +417\n", output)
+    assert ",tidy,lines," in output
+    assert "imported: set()" in output

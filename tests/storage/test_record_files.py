@@ -60,8 +60,8 @@ def test_anything_under_a_runs_own_name_counts_as_its_record(tmp_path):
 
 @pytest.mark.parametrize("content", [RECORD, {"protocol": 1, "recipe": "reshaped"}])
 def test_a_newer_format_is_refused(tmp_path, content):
-    (tmp_path / "run.json").write_text(json.dumps(content | {"format": 2}))
-    with pytest.raises(InputError, match=r"run\.json: record format 2 is newer .* Upgrade nram-bench\.$"):
+    (tmp_path / "run.json").write_text(json.dumps(content | {"format": 3}))
+    with pytest.raises(InputError, match=r"run\.json: record format 3 is newer .* Upgrade nram-bench\.$"):
         read_records(tmp_path)
 
 

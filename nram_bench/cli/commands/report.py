@@ -1,5 +1,6 @@
 """`nram-bench report`."""
 
+import contextlib
 import functools
 import sys
 from pathlib import Path
@@ -27,17 +28,13 @@ def command(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here instead of printing.")] = None,
     table: Annotated[
-        Names,
-        typer.Option(
-            help="leaderboard, grid, summary, paper, backends, baseline, cost, generalisation, speed or "
-            "provenance."
-        ),
+        Names, typer.Option(help="Such as leaderboard, summary or cost. The output lists all.")
     ] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="RECIPE", help="Compare every other recipe with this one.")
     ] = None,
-    score: Annotated[str, typer.Option(help="What to count: fit, solved, robust or clean.")] = "solved",
-    task: Annotated[Names, typer.Option(help="Only these tasks, or paper, textbook or all.")] = None,
+    score: Annotated[str, typer.Option(help="The score that counts, such as fit or robust.")] = "solved",
+    task: Annotated[Names, typer.Option(help="Only these tasks, or a suite such as paper.")] = None,
     method: Annotated[Names, typer.Option(help="Only these methods.")] = None,
     backend: Annotated[Names, typer.Option(help="Only these backends.")] = None,
     recipe: Annotated[Names, typer.Option(help="Only these recipes.")] = None,
@@ -54,51 +51,73 @@ def command(
     plugin: Plugins = None,
 ) -> None:
     """Turn runs and timings into tables, plots or one HTML page."""
-    from nram_bench.analysis.results import load_results
-    from nram_bench.registry import Registry
-    from nram_bench.reports import bundle, models, output, selection
-    from nram_bench.reports.beside import with_published
-    from nram_bench.reports.report import Report
+    from nram_bench.analysis import models, reading, selection
+    from nram_bench.analysis.results import build_results
+    from nram_bench.reports import bundle, output
+    from nram_bench.reports.render import IMAGE_KINDS
+    from nram_bench.reports.report import build_report
+    from nram_bench.reports.tables import list_tables
+    from nram_bench.reports.transaction import lock_folder
+    from nram_bench.storage.store import write_atomically
 
-    form, tables, plot_names = output.format_of(form, out), split_names(table), split_names(plot)
-    kinds = [known_name("plot format", k.lstrip("."), output.IMAGE_KINDS) for k in split_names(plot_format)]
+    form = output.choose_format(form, out)
+    tables = split_names(table)
+    plot_names = split_names(plot)
+    kinds = [known_name("plot format", kind.lstrip("."), IMAGE_KINDS) for kind in split_names(plot_format)]
     conditions = [selection.parse_condition(text) for text in where or ()]
     if (plot_format or (plot and form != "html")) and not (plots or publish):
         raise InputError("Say where the plots go, with --plots DIR.")
     if out and out.exists() and not out.is_file():
         raise InputError(f"{out} is not an ordinary file. Give --out a file's name, or --publish a folder.")
-
+    if publish and publish.exists() and not publish.is_dir():
+        raise InputError(f"{publish} is a file. Give --publish a folder.")
     if not paths and not published:
         raise InputError("Give a folder of runs to report on, or --published.")
+    finder = models.Finder(plugin or ())
 
-    registry = Registry(plugin or ())
-    results = with_published(paths or (), split_names(task)) if published else load_results(*paths or ())
-    for record in results.damaged:
-        _tell(f"Warning: {record.path} is damaged and not counted: {record.reason}.")
-    picked = {"task": split_names(task), "method": split_names(method), "backend": split_names(backend)}
-    for name, values in [*picked.items(), ("recipe", selection.recipe_names(results, recipe)), *conditions]:
-        results = selection.select(results, name, values) if values else results
-    for note in results.notes if form == "csv" else ():  # The tables carry these themselves.
-        _tell(note)
-    if extrapolate or (publish and not no_models):
-        results, problems = models.extrapolated(results, registry)
-        for problem in problems:
-            _tell(f"Warning: {problem}")
-    report = Report(results, split_names(by), score, baseline, registry, seconds)
+    # The bundle may be among the paths, so it is locked before they are read.
+    with lock_folder(publish) if publish else contextlib.nullcontext():
+        contents = reading.read_paths(paths) if paths else reading.Contents()
+        if published:
+            reading.add_published(contents, split_names(task))
+        results = build_results(contents)
+        for record in results.damaged:
+            _tell(f"Warning: {record.path} is damaged and not counted: {record.reason}.")
+        picked = {"task": split_names(task), "method": split_names(method), "backend": split_names(backend)}
+        picked["recipe"] = selection.split_recipe_names(results, recipe or ())
+        for name, values in [*picked.items(), *conditions]:
+            if values:
+                results = selection.select(results, name, values)
+        if form == "csv":  # Tables carry the notes themselves.
+            for note in results.notes:
+                _tell(note)
+        if extrapolate or (publish and not no_models):
+            results, problems = models.extrapolate(results, finder)
+            for problem in problems:
+                _tell(f"Warning: {problem}")
+        report = build_report(results, split_names(by), score, baseline, seconds, finder)
 
-    text = output.render(report, form, out, tables, plot_names, ranked=published)
-    files = output.plot_files(report, plot_names, kinds or ["png"]) if plots else {}
-    if publish:
-        written = bundle.publish(report, publish, tables, plot_names, kinds or ["png"], models=not no_models)
-        _tell(f"Published {written} files in {publish}.")
+        text = output.render(report, form, out, tables, plot_names, ranked=published)
+        images = {}
+        if plots:
+            from nram_bench.reports.render.plots import save_plots
+
+            images = save_plots(report, plot_names, kinds or ["png"])
+        if publish:
+            done = bundle.publish(report, publish, tables, plot_names, kinds or ["png"], models=not no_models)
+            _tell(f"Published {done.files} files in {publish}.")
+            if done.backups:
+                _tell(f"Files that someone may have edited were first copied to {publish / bundle.BACKUPS}.")
+
     if plots:
-        output.save(plots, files)
-        _tell(f"Saved in {plots}: {', '.join(files)}." if files else "These results have nothing to plot.")
+        for name, content in images.items():
+            write_atomically((plots / name).resolve(), content)
+        _tell(f"Saved in {plots}: {', '.join(images)}." if images else "These results have nothing to plot.")
     if out:
-        output.save(out.parent, {out.name: text.encode()})
+        write_atomically(out.resolve(), text.encode())
         _tell(f"Saved {out}.")
-    else:
-        sys.stdout.buffer.write(text.encode())  # UTF-8 even where a pipe's default is not, as files are.
-        if form == "terminal" and not (tables or publish or plots) and len(results.runs):
-            sys.stdout.flush()
-            _tell("More with --table: leaderboard, grid, summary, paper, backends, cost, generalisation.")
+        return
+    sys.stdout.buffer.write(text.encode())  # UTF-8 even where a pipe's default is not, as files are.
+    if form == "terminal" and not (tables or publish or plots) and len(results.frame):
+        sys.stdout.flush()
+        _tell(f"More with --table: {', '.join(list_tables())}.")

@@ -26,19 +26,22 @@ def command(
 ) -> None:
     """Score stored models again, and check claims, tasks and tables. Exits with 1 if any is contradicted.
 
-    No code that the results name is run. Give a method or a task of your own with --plugin.
+    No code that the results name is run. Give your own methods, tasks and functions with --plugin.
     """
+    from nram_bench.analysis.models import Finder
     from nram_bench.published import experiments
-    from nram_bench.registry import Registry
     from nram_bench.verification.verify import verify
 
     def tell(progress: str) -> None:
         if sys.stderr.isatty():
             print(f"\r\033[K{printable(progress)}", end="", file=sys.stderr, flush=True)
 
-    if not (paths := [*(paths or ()), *(experiments().values() if published else ())]):
+    paths = list(paths or ())
+    if published:
+        paths += experiments().values()
+    if not paths:
         raise InputError("Give a folder of runs to verify, or --published.")
-    findings = verify(paths, Registry(split_names(plugin)), rerun, extrapolate, tell)
+    findings = verify(paths, Finder(split_names(plugin)), rerun, extrapolate, tell)
     tell("")
-    print(findings.text(every))
+    print(findings.format(every))
     raise typer.Exit(int(bool(findings.failures)))

@@ -1,0 +1,90 @@
+"""Method against method over many tasks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from nram_bench.analysis.groups import name_groups, summarise
+from nram_bench.analysis.labels import OTHER_TASKS, label_contenders, list_suites, mark_namesakes
+
+_LEADING = ("recipe", "method")  # Every entrant's label has these, and first.
+_APART = ["saw_description", "mostly_waited", "protocol"]  # Entrants are ranked only among their like.
+
+
+@dataclass(frozen=True, eq=False)
+class Leaderboard:
+    """An entrant is one method with one set of settings. Assisted runs take no part."""
+
+    runs: pd.DataFrame  # With their `entrant`.
+    cells: pd.DataFrame  # By entrant and task: its runs' summary, and when most of them had a solution.
+    entrants: pd.DataFrame  # In order, with `rank`, `rivals`, `tasks` and the summary of the ranked tasks.
+    suites: dict[str, list[str]]  # The tasks that anyone has run.
+    ranked_tasks: list[str]  # The suites', if there are any, so that no one rises by adding tasks.
+
+    @property
+    def tasks(self) -> list[str]:
+        return [task for tasks in self.suites.values() for task in tasks]
+
+    def get_cells(self, entrant: str, tasks: Sequence[str]) -> pd.DataFrame:
+        """The entrant's cells on those of these tasks that it ran, by task."""
+        cells = self.cells.xs(entrant)
+        assert isinstance(cells, pd.DataFrame)
+        return cells[cells.index.isin(tasks)]
+
+
+def rank_methods(runs: pd.DataFrame, score: str, by: Sequence[str] = ()) -> Leaderboard | None:
+    """Rank by the tasks on which most runs have the score, and then by seconds per solution."""
+    runs = runs[~runs["assisted"]]
+    if runs.empty:
+        return None
+    tasks = runs.drop_duplicates("task_label").groupby("suite")["task_label"].agg(list)
+    suites = {suite: tasks[suite] for suite in (*list_suites(), OTHER_TASKS) if suite in tasks}
+    ranked_tasks = [task for suite in suites if suite != OTHER_TASKS for task in suites[suite]]
+    ranked_tasks = ranked_tasks or suites[OTHER_TASKS]
+
+    runs = runs.assign(entrant=runs["group"].map(_label_entrants(runs, score, by)))
+    cells = summarise(runs, score).join(_find_majority_seconds(runs, score))
+    ranked = runs.assign(**{score: runs[score].where(runs["task_label"].isin(ranked_tasks))})
+    entrants = summarise(ranked, score, by="entrant")
+    solved_tasks = cells[cells["task_label"].isin(ranked_tasks)].groupby("entrant")["solved_at"].count()
+    entrants["tasks"] = solved_tasks.reindex(entrants.index, fill_value=0)
+    cells = cells.set_index(["entrant", "task_label"])
+    return Leaderboard(runs, cells, _rank(entrants, score), suites, ranked_tasks)
+
+
+def _label_entrants(runs: pd.DataFrame, score: str, by: Sequence[str]) -> pd.Series:
+    """Each group's entrant."""
+    groups = runs.drop_duplicates("group").set_index("group")
+    for _, namesakes in groups.groupby(["recipe_label", "method_label", "protocol"]):
+        if namesakes["recipe_key"].nunique() > 1:
+            marks = namesakes["recipe_key"].map(mark_namesakes(namesakes))
+            groups.loc[namesakes.index, "recipe_label"] += marks
+    names = [dict.fromkeys(_LEADING, "") | each for each in name_groups(groups, by)]
+    labels = pd.Series(label_contenders(names, _LEADING), groups.index)
+    waited = summarise(runs.assign(entrant=runs["group"].map(labels)), score, by="entrant")["mostly_waited"]
+    return labels.mask(labels.map(waited), labels + " (mostly waited)")
+
+
+def _find_majority_seconds(runs: pd.DataFrame, score: str) -> pd.Series:
+    """For each group, the CPU seconds by which more than half of its runs had the score, if they did."""
+    half = runs.groupby("group")[score].count() // 2
+    solutions = runs[runs[score].fillna(False).astype(bool)].sort_values("found_at")
+    deciding = solutions[solutions.groupby("group").cumcount() == solutions["group"].map(half)]
+    return deciding.set_index("group")["found_at"].rename("solved_at")
+
+
+def _rank(entrants: pd.DataFrame, score: str) -> pd.DataFrame:
+    # CPU seconds say nothing of what a row that mostly waited has spent.
+    seconds = entrants["cpu_seconds"].mask(entrants["mostly_waited"], entrants["seconds"])
+    has_cost = (entrants[score] > 0) & (entrants["uncosted"] == 0)
+    entrants = entrants.assign(
+        cost=(seconds / entrants[score]).where(has_cost, np.inf),
+        leaders_tasks=entrants.groupby(_APART)["tasks"].transform("max"),
+    )
+    ascending = {"saw_description": True, "mostly_waited": True, "leaders_tasks": False, "protocol": False}
+    ascending |= {"tasks": False, "cost": True, "entrant": True}
+    entrants = entrants.sort_values(list(ascending), ascending=list(ascending.values()))
+    rivals = entrants.groupby(_APART)
+    return entrants.assign(rank=rivals.cumcount() + 1, rivals=rivals["tasks"].transform("size"))
