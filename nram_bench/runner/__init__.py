@@ -1,9 +1,11 @@
 """Runs and sweeps.
 
-api, plan, sweep    what is to be run, and who runs it
-jobs, supervisor    one run's way to a worker and back; `process` and `keeper` are the worker itself
-single, attempts    one run: the method's attempts, then the final test and the record
-host                what a method's `Problem` asks
-clock, counters, judge, best    what a run has spent, and what it has found
-tree, watchdog      the run's processes, and the thread that stops them at a limit
+api, plan, edits, sweep     what is to be run, and who runs it
+supervisor, shipping        a run's way to a worker and back
+process, keeper             the worker itself
+jobs, single, attempts      one run: its news, its final test and record, and the method's attempts
+host, prompt                the answers to a method's `Problem`
+clock, caps, counters       what a run has spent, and may spend
+judge, best                 what it has found
+tree, threads, watchdog     what a method starts, and the thread that stops it all at a limit
 """

@@ -19,8 +19,8 @@ from nram_bench.runner.clock import Clock, Limit, OutOfTime, Span, Stage
 from nram_bench.runner.host import Host
 from nram_bench.runner.judge import blaming_computer
 from nram_bench.runner.setup import Setup
-from nram_bench.runner.tree import OwnTree, Usage
-from nram_bench.runner.watchdog import keeping_time
+from nram_bench.runner.tree import Usage
+from nram_bench.runner.watchdog import Offspring, keeping_time
 from nram_bench.sources import is_built_in
 from nram_bench.storage.records import Found, Outcome, Progress
 
@@ -75,6 +75,7 @@ class Learner:
         self._budget = caps.learning_limit(setup.recipe).less(earlier)
         self._compile_limit = caps.limit_to(caps.compile_cap(setup.recipe, trusted=True))
         self._compiled_before = self.progress.compile_seconds
+        self._offspring: Offspring | None = None
         self._is_asked_to_stop = False
 
     def learn(self) -> None:
@@ -83,14 +84,13 @@ class Learner:
             self.make_attempts()
 
     @contextlib.contextmanager
-    def keeping_time(self, *, owns_process: bool = False) -> Iterator[OwnTree]:
-        """Run the clock, with backends' compiling set apart."""
+    def keeping_time(self, *, owns_process: bool = False) -> Iterator[None]:
+        """Run the clock, with backends' compiling set apart. `owns_process` is for a worker."""
+        if self.setup.own_parts():
+            self._offspring = Offspring(self.clock, owns_process=owns_process)
         grace = caps.grace_seconds(self.setup.recipe)
-        with (
-            keeping_time(self.clock, grace, owns_process=owns_process) as tree,
-            pausing_with(self._compiling),
-        ):
-            yield tree
+        with keeping_time(self.clock, grace, self._offspring), pausing_with(self._compiling):
+            yield
 
     def make_attempts(self) -> None:
         """Learn until the run is over, within `keeping_time`."""
@@ -103,6 +103,8 @@ class Learner:
                 while not self.progress.learnt:
                     self._make_attempt()
                     self._observer.on_attempt(self)
+                if self._offspring:
+                    self._offspring.stop_busy()
                 self._settle_offer()
             finally:
                 self.book_time()
@@ -145,8 +147,7 @@ class Learner:
 
     @contextlib.contextmanager
     def _compiling(self) -> Iterator[None]:
-        assert self.clock.tree is not None
-        with self.clock.running(Stage.COMPILING, self._compile_limit), self.clock.tree.disowning():
+        with self.clock.standing_aside(Stage.COMPILING, self._compile_limit):
             self.clock.require_time()
             yield
 

@@ -5,7 +5,7 @@ import enum
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nram_bench.runner.tree import OwnTree, Usage
 
@@ -66,6 +66,9 @@ class _State:
     booked: dict[Stage, Usage]
     since: Usage  # The tree's reading when the stage last changed.
 
+    def adding(self, stage: Stage, usage: Usage) -> "_State":
+        return replace(self, booked=self.booked | {stage: self.booked[stage] + usage})
+
 
 class Clock:
     """It stands at 0 until `start`. `on_span` is called whenever another span comes into force."""
@@ -74,7 +77,7 @@ class Clock:
         self.tree: OwnTree | None = None
         self.was_enforced = False  # Whether the watchdog has had to step in.
         self._on_span = on_span
-        self._state = _State(Span(Stage.OUTSIDE), {}, Usage())
+        self._state = _State(Span(Stage.OUTSIDE), dict.fromkeys(Stage, Usage()), Usage())
 
     def start(self, tree: OwnTree) -> None:
         self.tree = tree
@@ -94,6 +97,26 @@ class Clock:
         finally:
             self._enter(outer)
 
+    @contextlib.contextmanager
+    def standing_aside(self, stage: Stage, limit: Limit = NO_LIMIT) -> Iterator[None]:
+        """Like `running`, for code that is not the run's own, such as a compiler or a callback.
+
+        The processes that it starts are not the run's. Those that the run has started stay on its clock.
+        """
+        if self.tree is None:
+            yield
+            return
+        outer = self.span.stage
+        with self.running(stage, limit):
+            before = self.tree.read_members()
+            try:
+                yield
+            finally:
+                after = self.tree.disown_all_but(before)
+                meanwhile = Usage(cpu=sum(after[process] - before[process] for process in after))
+                self._book(outer, meanwhile)
+                self._book(stage, Usage() - meanwhile)
+
     def spent(self, stage: Stage) -> Usage:
         """Measure what a stage has used so far."""
         return self._measure(self._state, stage)
@@ -101,7 +124,7 @@ class Clock:
     def estimate_cpu(self, stage: Stage) -> float:
         """Return `spent(stage).cpu` as of the watchdog's last look at other processes. It takes no lock."""
         state = self._state
-        booked = state.booked.get(stage, Usage()).cpu
+        booked = state.booked[stage].cpu
         if stage is not state.span.stage or self.tree is None:
             return booked
         return booked + self.tree.estimate_cpu() - state.since.cpu
@@ -112,7 +135,7 @@ class Clock:
         stage, limit = state.span.stage, state.span.limit
         if limit is NO_LIMIT:
             return
-        wall = state.booked.get(stage, Usage()).wall + time.monotonic() - state.since.wall
+        wall = state.booked[stage].wall + time.monotonic() - state.since.wall
         if self.estimate_cpu(stage) >= limit.cpu or wall >= limit.wall:
             raise OutOfTime
 
@@ -123,17 +146,19 @@ class Clock:
         return state.span.limit.plus(grace).is_passed(usage) and state is self._state
 
     def _measure(self, state: _State, stage: Stage) -> Usage:
-        booked = state.booked.get(stage, Usage())
+        booked = state.booked[stage]
         if stage is not state.span.stage or self.tree is None:
             return booked
         return booked + self.tree.read() - state.since
 
     def _enter(self, span: Span) -> None:
-        state = self._state
-        booked, since = state.booked, state.since
-        if span.stage is not state.span.stage and self.tree is not None:
-            since = self.tree.read(scan=True)
-            before = booked.get(state.span.stage, Usage())
-            booked = booked | {state.span.stage: before + since - state.since}
-        self._state = _State(span, booked, since)
+        state = replace(self._state, span=span)
+        leaving = self.span.stage
+        if span.stage is not leaving and self.tree is not None:
+            now = self.tree.read(scan=True)
+            state = replace(state.adding(leaving, now - state.since), since=now)
+        self._state = state
         self._on_span(span)
+
+    def _book(self, stage: Stage, usage: Usage) -> None:
+        self._state = self._state.adding(stage, usage)

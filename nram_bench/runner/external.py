@@ -154,8 +154,8 @@ def _test(
     """Return the scores, and a record's fields for the time that they took."""
     clock = Clock()
     cap = caps.free_seconds()
-    compiling_apart = pausing_with(lambda: clock.running(Stage.COMPILING))
-    with threadpool_limits(backend.threads), keeping_time(clock, 0, ends_processes=False), compiling_apart:
+    compiling_apart = pausing_with(lambda: clock.standing_aside(Stage.COMPILING))
+    with threadpool_limits(backend.threads), keeping_time(clock, grace=0), compiling_apart:
         if isinstance(candidate, Model):
             require_gates(backend, candidate.machine)
         if isinstance(candidate, Model) and task.signature is None:

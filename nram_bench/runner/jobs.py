@@ -154,9 +154,8 @@ class _Reporter(Observer):
     ) -> bool:
         if self._callback is None:
             return False
-        clock, counters = learner.clock, learner.counters
-        assert clock.tree is not None
-        with clock.running(Stage.OUTSIDE), clock.tree.disowning():
+        counters = learner.counters
+        with learner.clock.standing_aside(Stage.OUTSIDE):
             learner.book_time()
             names = ("attempts", "updates", "examples", "candidates", "validations", "cpu_seconds")
             state = {name: counters.total(name) for name in names}

@@ -1,5 +1,6 @@
 """From tasks × methods × backends × recipes × seeds to runs, each one checked and given its key."""
 
+import copy
 import functools
 import itertools
 import math
@@ -180,7 +181,7 @@ def _check_run(setup: Setup) -> dict[str, Any]:
         raise InputError(f"machine.steps = {list(recipe.step_limit)} must allow at least one step.")
     learner = Learner(setup)
     try:
-        true_values = dict(learner.method.check(learner.problem) or {})
+        true_values = dict(_copy_method(learner.method).check(learner.problem) or {})
     except (InputError, MemoryError):
         raise
     except Exception as error:
@@ -188,6 +189,14 @@ def _check_run(setup: Setup) -> dict[str, Any]:
     if not setup.task.robust_sizes:
         true_values |= {"validation.robust": False, "validation.clean": False}
     return true_values
+
+
+def _copy_method(method: Any) -> Any:
+    """Copy a method for `check`, which is off the clock, so that no run gains from what it learns there."""
+    try:
+        return copy.deepcopy(method)
+    except Exception:  # It holds a lock or a connection.
+        return copy.copy(method)
 
 
 def _describe_object(value: Any) -> str:

@@ -1,7 +1,6 @@
 """One run, from its first attempt to its record."""
 
 import contextlib
-import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -17,7 +16,6 @@ from nram_bench.runner.attempts import Learner, Observer
 from nram_bench.runner.best import restore
 from nram_bench.runner.clock import Clock, OutOfTime, Stage
 from nram_bench.runner.setup import Setup
-from nram_bench.runner.watchdog import stop_busy_threads
 from nram_bench.storage.identity import file_hash, stopped_key
 from nram_bench.storage.provenance import provenance
 from nram_bench.storage.records import Found, Progress, Record
@@ -41,11 +39,8 @@ def execute(
     with threadpool_limits(setup.backend.threads):
         try:
             learner = Learner(setup, seed, progress, observer)
-            with learner.keeping_time(owns_process=in_worker) as tree:
-                threads = set(threading.enumerate())
+            with learner.keeping_time(owns_process=in_worker):
                 learner.make_attempts()
-                stop_busy_threads(but=threads)
-                tree.kill_busy()
                 if progress.best is not None:
                     _test_best(learner, progress.best, observer, extrapolate)
         except SetupError:

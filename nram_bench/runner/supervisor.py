@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import threading
 
 import psutil
 
@@ -39,9 +40,12 @@ def supervise(
         worker = workers.own(threads)
         watch = _Watch(worker, job.progress, grace, send)
         try:
-            return worker.call(
+            news, left_threads = worker.call(
                 _work_here, package, job, send is None, listen=watch.listen, is_overdue=watch.is_overdue
             )
+            if left_threads:  # They would go on at the next run's cost.
+                worker.stop()
+            return news
         except WorkerDiedError as error:
             death = error
         started = started or watch.has_heard
@@ -162,7 +166,9 @@ class _Paused(BaseException):
     """Carries a checkpoint out of a run. It is no Exception, which would count as the run's failure."""
 
 
-def _work_here(package: bytes, job: Job, pauses: bool) -> News:
+def _work_here(package: bytes, job: Job, pauses: bool) -> tuple[News, bool]:
+    """Do a job in a worker. Return its last news, and whether a plug-in has left threads behind."""
+
     def send(news: News) -> None:
         if pauses and isinstance(news, Checkpoint):
             raise _Paused(news)
@@ -170,10 +176,13 @@ def _work_here(package: bytes, job: Job, pauses: bool) -> News:
 
     setup = unpack(package)
     tell(None)
+    threads = set(threading.enumerate())
+    news: News
     try:
-        return work(setup, job, send, in_worker=True)
+        news = work(setup, job, send, in_worker=True)
     except _Paused as paused:
-        return paused.args[0]
+        (news,) = paused.args
+    return news, bool(setup.own_parts() and set(threading.enumerate()) - threads)
 
 
 def _finish_here(package: bytes, job: Job) -> Finished:

@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +53,7 @@ class ProcessTree:
         self._members: dict[psutil.Process, Usage] = {}  # As each was last seen, parents first.
         self._strangers: set[psutil.Process] = set()  # Descendants that are not the run's.
         self._vanished = Usage()
+        self._disowned = Usage()  # What strangers had used while they were members.
         self._first_reaped: float | None = None
         self._next_scan = 0.0
         self._lock = threading.RLock()
@@ -75,7 +76,7 @@ class ProcessTree:
                 self._first_reaped = reaped
             # The system credits a child's time to the parent that reaps it. Else we go by what we saw.
             ended = max(reaped - self._first_reaped, self._vanished.cpu)
-            living = sum(self._members.values(), Usage())
+            living = sum(self._members.values(), self._disowned)
             self.descendants_cpu = max(self.descendants_cpu, living.cpu + ended)
             queued = own.queued + living.queued + self._vanished.queued
             return Usage(own.cpu + self.descendants_cpu, time.monotonic(), queued)
@@ -119,21 +120,20 @@ class OwnTree(ProcessTree):
         """Return `read().cpu` with the descendants as they were last read, which is much quicker."""
         return time.process_time() + self.descendants_cpu
 
-    @contextlib.contextmanager
-    def disowning(self) -> Iterator[None]:
-        """Leave out the processes that are started in this block, such as a logger's or a compiler's."""
+    def read_members(self) -> dict[psutil.Process, float]:
+        """Return the CPU seconds of each living descendant, as of the last reading."""
         with self._lock:
-            self._scan()
-            before = set(self._members)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._scan()
-                for process in self._members.keys() - before:
-                    if not _is_helper(process, _FORK_SERVER):
-                        del self._members[process]
-                        self._strangers.add(process)
+            return {process: usage.cpu for process, usage in self._members.items()}
+
+    def disown_all_but(self, kept: Container[psutil.Process]) -> dict[psutil.Process, float]:
+        """Leave out the other descendants from now on, and return the CPU seconds of those kept."""
+        with self._lock:
+            self.read(scan=True)
+            for process in list(self._members):
+                if process not in kept and not _is_helper(process, _FORK_SERVER):
+                    self._disowned += self._members.pop(process)
+                    self._strangers.add(process)
+            return {process: cpu for process, cpu in self.read_members().items() if process in kept}
 
     def kill_busy(self) -> None:
         """End the run's processes that are computing."""
@@ -154,7 +154,7 @@ class OwnTree(ProcessTree):
         """Collect the orphans that came to this process and have ended."""
         managed = _list_managed()
         for process in list(self._members):
-            if _status(process) == psutil.STATUS_ZOMBIE and process.pid not in managed:
+            if psutil.POSIX and _has_ended(process) and process.pid not in managed:
                 with contextlib.suppress(OSError):
                     os.waitpid(process.pid, os.WNOHANG)
 
@@ -243,6 +243,9 @@ def _status(process: psutil.Process) -> str:
 
 
 def _is_busy(process: psutil.Process) -> bool:
+    if psutil.WINDOWS:  # There, every process that is not suspended counts as running.
+        with contextlib.suppress(psutil.Error):
+            return bool(process.cpu_percent(_LEAST_SCAN_INTERVAL))
     return _status(process) == psutil.STATUS_RUNNING
 
 

@@ -1,7 +1,6 @@
 """The thread that stops a method, a predictor or a compiler that runs past its limit without asking."""
 
 import contextlib
-import ctypes
 import math
 import signal
 import sys
@@ -11,9 +10,8 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-import psutil
-
-from nram_bench.runner.clock import Clock, OutOfTime
+from nram_bench.runner.clock import Clock, OutOfTime, Stage
+from nram_bench.runner.threads import ThreadFamily, raise_in
 from nram_bench.runner.tree import OwnTree, adopting_orphans
 
 _LOOK_SECONDS = 0.1
@@ -23,51 +21,48 @@ _BOOKKEEPING = ("clock", "tree", "process", "watchdog")  # Modules of the runner
 
 
 @contextlib.contextmanager
-def keeping_time(
-    clock: Clock, grace: float, *, owns_process: bool = False, ends_processes: bool = True
-) -> Iterator[OwnTree]:
-    """Start the clock and enforce its limits.
-
-    With `ends_processes`, the processes and busy threads that the block starts end with it.
-    """
-    threads = set(threading.enumerate())
-    with adopting_orphans():
-        tree = OwnTree(owns_all=owns_process)
-        clock.start(tree)
-        interrupted = False
-        try:
-            with _Watchdog(clock, tree, grace).watching():
-                yield tree
-        except KeyboardInterrupt:
-            interrupted = True
-            raise
-        finally:
-            if ends_processes:
-                stop_busy_threads(but=threads)
-                tree.kill_all(spare_idle_pools=not interrupted)
-            tree.reap()
+def keeping_time(clock: Clock, grace: float, offspring: "Offspring | None" = None) -> Iterator[None]:
+    """Start the clock and enforce its limits. `offspring` is ended at a limit, and when the block ends."""
+    clock.start(offspring.tree if offspring else OwnTree())
+    owning = offspring.owning() if offspring else contextlib.nullcontext()
+    with owning, _Watchdog(clock, grace, offspring).watching():
+        yield
 
 
-def stop_busy_threads(but: set[threading.Thread]) -> None:
-    """End the threads that are computing, whose time would count against whatever comes next."""
-    left = [thread for thread in threading.enumerate() if thread not in but]
-    if not left:
-        return
-    before = _read_threads()
-    time.sleep(_LOOK_SECONDS)
-    after = _read_threads()
-    for thread in left:
-        if after.get(thread.native_id, 0) > before.get(thread.native_id, 0):
-            _raise_in(thread, SystemExit)
-            thread.join(_LOOK_SECONDS)
+class Offspring:
+    """The processes and threads that a user's code starts in a run. Our own code starts none."""
+
+    def __init__(self, clock: Clock, *, owns_process: bool) -> None:
+        self.tree = OwnTree(owns_all=owns_process)
+        self._threads = ThreadFamily(lambda: clock.span.stage not in (Stage.OUTSIDE, Stage.COMPILING))
+
+    @contextlib.contextmanager
+    def owning(self) -> Iterator[None]:
+        """Follow them, and end them with the block."""
+        is_interrupted = False
+        with adopting_orphans(), self._threads.following():
+            try:
+                yield
+            except KeyboardInterrupt:
+                is_interrupted = True
+                raise
+            finally:
+                self.tree.kill_all(spare_idle_pools=not is_interrupted)
+                self._threads.stop_busy()
+                self.tree.reap()
+
+    def stop_busy(self) -> None:
+        """End those that are computing. An idle one may be a server that the predictor needs."""
+        self.tree.kill_busy()
+        self._threads.stop_busy()
 
 
 class _Watchdog:
     """Raises OutOfTime in the thread that made it, and insists if that is swallowed."""
 
-    def __init__(self, clock: Clock, tree: OwnTree, grace: float) -> None:
+    def __init__(self, clock: Clock, grace: float, offspring: Offspring | None) -> None:
         self._clock = clock
-        self._tree = tree
+        self._offspring = offspring
         self._grace = grace
         self._target = threading.current_thread()
         # A signal also wakes a thread that sleeps or waits, but only the main one.
@@ -104,10 +99,10 @@ class _Watchdog:
                 self._next_strike = 0.0
             self._clock.was_enforced = True
             self._interrupt()
-            if self._is_insisting():
-                self._tree.kill_all()
-            else:
-                self._tree.kill_busy()
+            if self._offspring and self._is_insisting():
+                self._offspring.tree.kill_all()
+            elif self._offspring:
+                self._offspring.tree.kill_busy()
 
     def _is_insisting(self) -> bool:
         return time.monotonic() >= self._overdue_since + _CLEANUP_SECONDS
@@ -117,7 +112,7 @@ class _Watchdog:
         if self._uses_signal:
             signal.pthread_kill(self._target.ident, signal.SIGURG)
         elif self._choose_frames(sys._current_frames().get(self._target.ident)):
-            _raise_in(self._target, OutOfTime)
+            raise_in(self._target, OutOfTime)
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         frames = self._choose_frames(frame)
@@ -160,11 +155,3 @@ def _raise_on_next_line(frame: FrameType, event: str, argument: Any) -> Any:
     if event == "line":
         raise OutOfTime
     return _raise_on_next_line
-
-
-def _raise_in(thread: threading.Thread, kind: type[BaseException]) -> None:
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(kind))
-
-
-def _read_threads() -> dict[int | None, float]:
-    return {thread.id: thread.user_time + thread.system_time for thread in psutil.Process().threads()}

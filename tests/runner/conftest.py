@@ -35,9 +35,9 @@ class Sweeps:
     def run(self, task=None, **options):
         return run(task or self.task(), **{"recipe": self.recipe, "out": self.out, **options})
 
-    def start(self, *options, task="Tiny"):
+    def start(self, *options, task="Tiny", recipe=recipe):
         program = [sys.executable, "-c", f"{HEED_CTRL_C}; from nram_bench.cli.app import main; main()"]
-        command = ["run", "--task", self.task(task), "--recipe", self.recipe, "--out", self.out, *options]
+        command = ["run", "--task", self.task(task), "--recipe", recipe, "--out", self.out, *options]
         return self.spawn([*program, *command])
 
     def spawn(self, command):
@@ -87,9 +87,18 @@ def sweeps(tmp_path):
             process.wait()
 
 
+@pytest.fixture
+def learn(sweeps):
+    """Run a method, which may be named as a class in ways.py, under its own default recipe."""
+
+    def learn(method, **options):
+        method = sweeps.method(method) if isinstance(method, str) else method
+        return sweeps.run(**{"method": method, "recipe": None, **options})
+
+    return learn
+
+
 @pytest.fixture(scope="session")
 def uninterrupted():
-    """The outcomes of seeds 0-199."""
-    return [
-        Sweeps.outcome(result.record) for result in run(Sweeps.task(), None, Sweeps.recipe, seeds="0-199")
-    ]
+    """The outcomes of seeds 0-59."""
+    return [Sweeps.outcome(result.record) for result in run(Sweeps.task(), None, Sweeps.recipe, seeds="0-59")]

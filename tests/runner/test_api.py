@@ -200,7 +200,9 @@ def test_objects_from_a_notebook_give_the_same_runs_in_workers(sweeps, capfd):
 def test_a_backend_object_travels_with_its_options(sweeps):
     backend = Registry().backend("numba", dtype="float64")
     (planned,) = plan([Block([sweeps.task()], [backend], [sweeps.recipe])], Registry(), {})
-    assert shipping.unpack(shipping.pack(planned.series.setup, given_backend=True)).backend.dtype == np.float64
+    assert (
+        shipping.unpack(shipping.pack(planned.series.setup, given_backend=True)).backend.dtype == np.float64
+    )
 
 
 def test_a_worker_refuses_code_or_a_version_that_is_not_the_sweeps(monkeypatch):

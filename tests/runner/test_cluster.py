@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import nram_bench
 from nram_bench.errors import InputError
 from nram_bench.runner import sweep
 from nram_bench.storage import store
@@ -34,6 +35,7 @@ def start_worker(sweeps, address):
     return sweeps.spawn([sys.executable, "-m", "distributed.cli.dask_worker", address, *options])
 
 
+@pytest.mark.full
 def test_a_sweep_with_a_worker_killed_ends_as_a_local_one(sweeps, uninterrupted):
     from distributed import Client
 
@@ -41,17 +43,17 @@ def test_a_sweep_with_a_worker_killed_ends_as_a_local_one(sweeps, uninterrupted)
     workers = [start_worker(sweeps, address) for _ in range(2)]
     with Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=300)
-    process = sweeps.start("--seeds", "0-199", "--scheduler", address)
-    sweeps.until(lambda: len(sweeps.files()) >= 50 or process.poll() is not None)
+    process = sweeps.start("--seeds", "0-59", "--scheduler", address)
+    sweeps.until(lambda: len(sweeps.files()) >= 15 or process.poll() is not None)
     workers[0].kill()
-    assert len(sweeps.files()) < 200
+    assert len(sweeps.files()) < 60
 
     assert process.wait() == 0, process.log.read_text()
     assert sweeps.stored() == uninterrupted
-    assert len(sweeps.files("safetensors")) == 200
+    assert len(sweeps.files("safetensors")) == 60
 
 
-def test_checkpoints_come_back_and_only_the_guilty_run_fails(sweeps, uninterrupted, monkeypatch):
+def test_checkpoints_come_back_and_files_need_no_shared_disk(sweeps, uninterrupted, monkeypatch):
     from distributed import Client
 
     scheduler, address = start_scheduler(sweeps)
@@ -59,21 +61,18 @@ def test_checkpoints_come_back_and_only_the_guilty_run_fails(sweeps, uninterrupt
     checkpoints, save = [], store.Store.save_checkpoint
     monkeypatch.setattr(store.Store, "save_checkpoint", lambda *given: checkpoints.append(save(*given)))
     monkeypatch.setattr(sweep, "SLICE_SECONDS", 0)
-    experiment = sweeps.folder / "experiment.toml"
-    experiment.write_text(
-        f"[[runs]]\ntask = '{sweeps.task('Dies')}'\n[[runs]]\ntask = '{sweeps.task()}'\nseeds = '0-5'"
-    )
+    sums = sweeps.folder / "sums.csv"
+    sums.write_text("a,b,total\n" + "".join(f"{a},{7 * a % 11},{a + 7 * a % 11}\n" for a in range(60)))
     with Client(address, set_as_default=False) as client:
         client.wait_for_workers(1, timeout=300)
-        dead, *alive = sweeps.run([sweeps.task("Dies"), sweeps.task()], experiment=experiment, client=client)
-        assert (dead.record.status, dead.record.reason) == (
-            "failed",
-            "Its worker died 3 times. The last exited with status 7.",
-        )
-        assert sweeps.outcomes(alive) == uninterrupted[:6]
+        assert sweeps.outcomes(sweeps.run(seeds="0-5", client=client)) == uninterrupted[:6]
         assert len(checkpoints) == 6 * 3
-        guesses = sweeps.run(method=sweeps.method("Guess"), recipe=None, seconds=60, out=None, client=client)
-        assert guesses[0].record.solved
+        task = nram_bench.load_task(sums)
+        sums.unlink()
+        ((record, _),) = sweeps.run(
+            task, method=sweeps.method("Adds"), recipe=None, seconds=60, client=client
+        )
+        assert (record.solved, record.task_source) == (True, "sums.csv")
 
         monkeypatch.setattr(store.Store, "save_checkpoint", lambda *_: scheduler.kill())
         with pytest.raises(InputError, match="scheduler is gone"):

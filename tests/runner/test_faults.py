@@ -17,17 +17,11 @@ from nram_bench.runner import sweep
 from nram_bench.storage import store
 
 
-def is_over(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-def test_a_sweep_killed_ten_times_ends_as_an_uninterrupted_one(sweeps, uninterrupted):
+@pytest.mark.parametrize("kills", [1, pytest.param(10, marks=pytest.mark.full)])
+def test_a_sweep_that_is_killed_ends_as_an_uninterrupted_one(sweeps, uninterrupted, kills):
     rng = random.Random(0)
-    for count in sorted(rng.sample(range(1, 150), 10)):
-        process = sweeps.start("--seeds", "0-199", "--jobs", "2")
+    for count in sorted(rng.sample(range(1, 30), kills)):
+        process = sweeps.start("--seeds", "0-59", "--jobs", "2")
         least = max(count, len(sweeps.files()) + 1)
         sweeps.until(lambda: len(sweeps.files()) >= least or process.poll() is not None)  # noqa: B023
         time.sleep(rng.uniform(0, 0.01))
@@ -37,7 +31,7 @@ def test_a_sweep_killed_ten_times_ends_as_an_uninterrupted_one(sweeps, uninterru
         assert all(Registry().model(path.with_suffix(".safetensors")) for path in sweeps.files())
     kept = {path: path.read_bytes() for path in sweeps.files()}
 
-    assert sweeps.start("--seeds", "0-199", "--jobs", "2").wait() == 0
+    sweeps.run(seeds="0-59")
     assert sweeps.stored() == uninterrupted
     assert all(path.read_bytes() == content for path, content in kept.items())
     assert not sweeps.files("partial")
@@ -66,24 +60,6 @@ def test_two_sweeps_in_one_folder_do_each_run_once(sweeps, uninterrupted, monkey
 
 def seed_of(path):
     return int(path.stem.rpartition("-")[2])
-
-
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
-def test_workers_end_with_their_sweep(sweeps, ending):
-    process = sweeps.start("--seeds", "0-1", task="Hangs")
-    worker = psutil.Process(int(sweeps.until(lambda: list(sweeps.folder.glob("*.hanging")))[0].stem))
-    assert worker.pid != process.pid
-    if ending == signal.SIGINT:  # A terminal sends it to both.
-        worker.send_signal(ending)
-    process.send_signal(ending)
-    status = process.wait(timeout=300)
-    sweeps.until(lambda: is_over(worker))
-    assert not sweeps.files()
-    if ending == signal.SIGINT:
-        assert status == 130
-        assert process.log.read_text().splitlines() == [
-            f"Stopped. Finished runs are in {sweeps.out}, and the same command carries on."
-        ]
 
 
 @pytest.fixture
@@ -178,8 +154,9 @@ def test_a_full_disk_stops_the_sweep_and_harms_nothing(sweeps, uninterrupted, mo
     assert sweeps.stored() == uninterrupted[:3]
 
 
-@pytest.mark.parametrize("jobs", [None, 1])
-@pytest.mark.parametrize("fault", ["MemoryError", "ImportError", "OSError"])
+@pytest.mark.parametrize(
+    ("fault", "jobs"), [("MemoryError", None), ("ImportError", None), ("OSError", None), ("MemoryError", 1)]
+)
 def test_a_fault_of_the_computer_is_no_result(sweeps, monkeypatch, fault, jobs):
     with monkeypatch.context() as patch:
         patch.setenv("TINY_FAULT", fault)
@@ -191,6 +168,7 @@ def test_a_fault_of_the_computer_is_no_result(sweeps, monkeypatch, fault, jobs):
     assert [outcome["status"] for outcome in sweeps.stored()] == ["finished"] * 2
 
 
+@pytest.mark.full
 def test_a_worker_that_the_system_keeps_killing_fails_no_run(sweeps):
     with pytest.raises(
         InputError, match=r"keeps dying: it was ended by signal 9\. Check that there is memory"

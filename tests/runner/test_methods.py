@@ -25,15 +25,6 @@ def method_of(attempt, **members):
     return type("Mine", (Method,), {"name": "mine", "attempt": lambda _, *given: attempt(*given), **members})
 
 
-@pytest.fixture
-def learn(sweeps):
-    def learn(method, **options):
-        method = sweeps.method(method) if isinstance(method, str) else method
-        return sweeps.run(**{"method": method, "recipe": None, **options})
-
-    return learn
-
-
 def test_seeds_of_a_method_in_a_file_make_one_row_in_workers_too(sweeps, learn):
     there, here = (
         learn("Guess", seconds=60, seeds="0-4", jobs=2),

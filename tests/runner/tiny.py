@@ -3,8 +3,6 @@
 import builtins
 import os
 import signal
-import time
-from pathlib import Path
 
 import numpy as np
 
@@ -58,14 +56,6 @@ class IsKilled(Troubled):
 
     def trouble(self):
         os.kill(os.getpid(), signal.SIGKILL)
-
-
-class Hangs(Troubled):
-    name = "hangs"
-
-    def trouble(self):
-        Path(f"{os.getpid()}.hanging").touch()
-        time.sleep(600)
 
 
 class Chatters(Troubled):

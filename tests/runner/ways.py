@@ -1,7 +1,12 @@
 """Small methods for the task in tiny.py, sound and faulty. Tests name them as ways.py:Class."""
 
 import itertools
+import multiprocessing
+import os
+import subprocess
+import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -41,6 +46,13 @@ class Guess(nram_bench.Method):
         return {"choices": [2, 3]}
 
 
+class Adds(nram_bench.Method):
+    name = "adds"
+
+    def attempt(self, problem, rng):
+        yield "def solve(a: int, b: int) -> int:\n    return a + b"
+
+
 class Never(nram_bench.Method):
     name = "never"
 
@@ -68,23 +80,6 @@ class Late(nram_bench.Method):
         yield adder(1)
 
 
-class Deaf(nram_bench.Method):
-    name = "deaf"
-
-    def attempt(self, problem, rng):
-        yield adder(0)
-        spin(600)
-
-
-class Asleep(nram_bench.Method):
-    name = "asleep"
-
-    def attempt(self, problem, rng):
-        yield adder(0)
-        while True:
-            time.sleep(0.01)
-
-
 class Drifts(nram_bench.Method):
     """A predictor that is right on small values alone, and is spoilt once it has been yielded."""
 
@@ -99,4 +94,98 @@ class Drifts(nram_bench.Method):
 
         yield predict
         amount += 2
+        yield predict
+
+
+def burn(seconds):
+    """For a pool. It returns the process's own CPU time."""
+    spin(seconds)
+    return time.process_time()
+
+
+class Pooled(nram_bench.Method):
+    """Finds the answer after its pool has computed for `work` seconds, and says how long that really was."""
+
+    name = "pooled"
+
+    class Settings(BaseModel):
+        start_method: str = "fork"
+        work: float = 0.3
+
+    def attempt(self, problem, rng):
+        with multiprocessing.get_context(problem.settings.start_method).Pool(1) as pool:
+            problem.log(burnt=pool.apply(burn, [problem.settings.work]))
+            yield adder(1)
+
+
+class Stubborn(nram_bench.Method):
+    """Has a wrong model and a right offer, and then never gives way."""
+
+    name = "stubborn"
+
+    class Settings(BaseModel):
+        way: str = "spin"
+
+    def attempt(self, problem, rng):
+        yield adder(0)
+        problem.offer(adder(1), 0.5)
+        getattr(self, problem.settings.way)()
+
+    def spin(self):
+        spin(600)
+
+    def sleep(self):
+        time.sleep(600)
+
+    def swallow(self):
+        while True:
+            try:  # noqa: SIM105
+                spin(600)
+            except BaseException:
+                pass
+
+    def hold_the_lock(self):
+        sum(itertools.repeat(1))
+
+    def wait_for_a_shell(self):
+        os.system("while :; do :; done")
+
+    def wait_for_a_thread(self):
+        thread = threading.Thread(target=spin, args=[600], name="spinning")
+        thread.start()
+        thread.join()
+
+    def wait_for_a_pool(self):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            pool.submit(spin, 600).result()
+
+
+class Detaches(nram_bench.Method):
+    """Leaves a daemon behind, which writes its id to the working folder, and waits."""
+
+    name = "detaches"
+
+    def attempt(self, problem, rng):
+        daemon = "echo $$ > daemon.new; mv daemon.new daemon.pid; exec sleep 600"
+        subprocess.run(["sh", "-c", f"sh -c '{daemon}' &"], start_new_session=True)
+        sum(itertools.repeat(1))
+        yield adder(0)
+
+
+class StuckInTest(nram_bench.Method):
+    """Its predictor is right, but hangs or dies on the memories of `robust`."""
+
+    name = "stuck in test"
+
+    class Settings(BaseModel):
+        way: str = "spin"
+
+    def attempt(self, problem, rng):
+        way = problem.settings.way
+
+        def predict(memory):
+            if memory.shape[1] > 1000:
+                os._exit(9) if way == "die" else getattr(Stubborn(), way)()
+            return np.take_along_axis(memory, memory, axis=1)
+
         yield predict
