@@ -9,6 +9,7 @@ import pickle
 import re
 import sys
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
@@ -40,6 +41,9 @@ class FileRun:
 
 file_runs: dict[str, FileRun] = {}
 """For each module that `run_file` has imported, the file that it came with. The latest are last."""
+
+file_classes: weakref.WeakKeyDictionary[type, tuple[str, FileRun]] = weakref.WeakKeyDictionary()
+"""Each class that those modules define, with its name there. It stays when its file is imported again."""
 
 
 def package_of(module: str) -> str:
@@ -227,6 +231,10 @@ def _execute(run: FileRun, folder: Path) -> ModuleType:
                 run.modules.append(name)
                 if name not in run.sources:  # It was imported through importlib.
                     run.sources[name] = path.read_bytes()
+    for module_name in run.modules:
+        for name, value in vars(sys.modules[module_name]).items():
+            if isinstance(value, type) and value.__module__ == module_name:
+                file_classes.setdefault(value, (name, run))
     return module
 
 

@@ -3,17 +3,15 @@
 import contextlib
 import ctypes
 import functools
-import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import psutil
 
 _SAMPLE_SECONDS = 0.1
 _MOST_ROUNDS = 10  # A pool's thread takes its next job when one is stopped.
-_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")  # Audit events.
 
 _listening: list["ThreadFamily"] = []
 
@@ -24,11 +22,11 @@ class ThreadFamily:
     def __init__(self, is_ours: Callable[[], bool]) -> None:
         self._is_ours = is_ours
         self._parent = threading.current_thread()
-        self._members: list[threading.Thread] = []
+        self._members: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
-        _install_hook()
+        _watch_starts()
         _listening.append(self)
         try:
             yield
@@ -38,7 +36,7 @@ class ThreadFamily:
     def note_start(self, thread: threading.Thread) -> None:
         starter = threading.current_thread()
         if starter in self._members or (starter is self._parent and self._is_ours()):
-            self._members = [*self._list_living(), thread]
+            self._members.add(thread)
 
     def stop_busy(self) -> None:
         """End those that are computing, whose time would count against whatever comes next."""
@@ -64,8 +62,7 @@ class ThreadFamily:
 
     def _list_living(self) -> list[threading.Thread]:
         # A thread whose `join` was interrupted says that it is not alive, though it runs on.
-        living = threading.enumerate()
-        return [thread for thread in self._members if thread in living]
+        return [thread for thread in threading.enumerate() if thread in self._members]
 
 
 def raise_in(thread: threading.Thread, kind: type[BaseException]) -> None:
@@ -74,16 +71,17 @@ def raise_in(thread: threading.Thread, kind: type[BaseException]) -> None:
 
 
 @functools.cache
-def _install_hook() -> None:
-    sys.addaudithook(_hear)  # A hook cannot be removed.
+def _watch_starts() -> None:
+    """Wrap `Thread.start`, for good. Python 3.11 has no other way to tell who started a thread."""
+    start = threading.Thread.start
 
+    @functools.wraps(start)
+    def noting_start(thread: threading.Thread) -> None:
+        for family in list(_listening):
+            family.note_start(thread)
+        start(thread)
 
-def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if _listening and event in _STARTS:
-        thread = getattr(arguments[0], "__self__", None)
-        if isinstance(thread, threading.Thread):
-            for family in list(_listening):
-                family.note_start(thread)
+    threading.Thread.start = noting_start  # type: ignore[method-assign, assignment]
 
 
 def _is_queued(thread: threading.Thread) -> bool:

@@ -20,7 +20,7 @@ from nram_bench.evaluation import test_sets
 from nram_bench.examples.task import TypedTask
 from nram_bench.machine.gates import BUILT_IN_GATES, Gate
 from nram_bench.registry import Registry
-from nram_bench.sources import Sources, file_runs, is_built_in, module_sources
+from nram_bench.sources import Sources, file_classes, is_built_in, module_sources
 from nram_bench.storage.pickling import pickle_hash
 from nram_bench.task import Task
 
@@ -129,10 +129,16 @@ def _class_key(kind: type) -> Any:
     if is_built_in(kind):
         return [kind.__name__, getattr(kind, "revision", 1)]
     module = kind.__module__
-    named = [name for name, value in vars(sys.modules.get(module, object)).items() if value is kind]
-    sources = module_sources(module) if module != "__main__" else {}
-    # Files do not vouch for a class that a function made, or that may have been imported before an edit.
-    vouched = named and sources and (module in file_runs or not _edited_lately(sources))
+    if kind in file_classes:
+        name, run = file_classes[kind]
+        named = [name]
+        sources = run.sources
+        vouched = True
+    else:
+        named = [name for name, value in vars(sys.modules.get(module, object)).items() if value is kind]
+        sources = module_sources(module) if module != "__main__" else {}
+        # Files do not vouch for a class that a function made, or that may have been imported before an edit.
+        vouched = bool(named and sources) and not _edited_lately(sources)
     constants = {name: repr(value) for name, value in _plain_members(kind).items() if name[0] != "_"}
     files = sorted(map(file_hash, sources.values()))
     return [named[:1], files, constants, None if vouched else value_key(kind)]

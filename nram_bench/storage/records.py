@@ -76,7 +76,7 @@ class Record(Scores):
     stopped_early: bool = False  # By a callback. Its key is then not the complete run's.
     # What the method declares, so that a report need not import it. See `Method`.
     uses_backend: bool = True
-    attempt_limits: dict[str, str] = {}
+    attempt_limits: dict[str, str] = Field(default_factory=dict)
     schedule_setting: str | None = None  # The setting that lists the choices that attempts draw from.
     saw_description: bool = False  # Whether the method asked for the task's description.
     # Where a task from a file or a function came from: "PATH" or "PATH:function", and its test file.

@@ -1,4 +1,4 @@
-"""Every second is counted, and nothing goes on for ever. The seconds here are those that a method must use."""
+"""Every second is counted, and nothing goes on for ever. The seconds here are lower bounds."""
 
 import multiprocessing
 import signal
@@ -148,6 +148,7 @@ def test_what_the_caller_starts_is_left_alone(learn):
 @pytest.mark.parametrize(
     "way", ["spin", "swallow", "wait_for_a_shell", "wait_for_a_thread", "wait_for_a_pool"]
 )
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_method_that_never_asks_is_stopped_in_the_callers_process(learn, way):
     ((record, _),) = learn("Stubborn", seconds=0.2, overrides={"way": way})
     assert (record.status, record.ended_by, record.attempts) == ("finished", "seconds", 1), record.reason

@@ -16,7 +16,12 @@ PROMPTED = Path(__file__).parents[2] / "examples" / "prompted.py"
 RIGHT = "write(0, read(1) + 1); halt"
 NEARLY = "write(0, max(read(1) + 1, read(1))); halt"
 WRONG = "write(0, read(1)); halt"
-SUM = "def solve(xs: list[int]) -> int:\n    total = 0\n    for x in xs:\n        total += {}\n    return total\n"
+SUM = """def solve(xs: list[int]) -> int:
+    total = 0
+    for x in xs:
+        total += {}
+    return total
+"""
 
 
 def method_of(attempt):

@@ -128,6 +128,13 @@ def test_an_edit_changes_the_keys_of_what_it_changes(tmp_path, old, new, changed
     assert [part for part in before if before[part] != after[part]] == changed
 
 
+def test_a_class_keeps_its_key_when_its_file_or_another_is_imported_afterwards(tmp_path):
+    expected = keys(tmp_path)["method"]
+    method = Registry().find("method", f"{tmp_path}/learner.py:Way")
+    keys(tmp_path)
+    assert code_key(method) == expected
+
+
 def test_a_files_place_is_no_part_of_a_key(tmp_path):
     assert keys(tmp_path / "here") == keys(tmp_path / "there")
 
