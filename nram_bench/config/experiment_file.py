@@ -119,7 +119,7 @@ def _read_block(values: Mapping[str, Any], defaults: Block, folder: Path, place:
 def _split_names(key: str, value: Any, folder: Path) -> list[str]:
     """Read a name or a list of names. Commas separate them, except within the name of a file that exists."""
     items = value if isinstance(value, list) else [value]
-    names = []
+    names: list[str] = []
     if all(isinstance(item, str) for item in items):
         for item in items:
             names += [item] if os.path.isfile(folder / item) else item.split(",")

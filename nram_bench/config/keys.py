@@ -30,9 +30,9 @@ def own_section(method: Any) -> str:
 
 def section_model(field: FieldInfo) -> type[BaseModel] | None:
     """Return the model of a field that is a section, and None for a plain field."""
-    kind = field.annotation
+    kind: Any = field.annotation
     is_class = inspect.isclass(kind) and get_origin(kind) is None
-    return kind if kind and is_class and issubclass(kind, BaseModel) else None
+    return kind if is_class and issubclass(kind, BaseModel) else None
 
 
 def shared_fields() -> Fields:

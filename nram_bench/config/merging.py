@@ -51,7 +51,7 @@ def read_choices(table: Any, method: Any, what: str, folder: Path = Path()) -> d
     if not isinstance(table, Mapping):
         raise InputError(f"{what} must be a table of settings and their choices, not {shown(table)}.")
     require_modest(what, table)
-    lists = {}
+    lists: dict[str, Any] = {}
     for name, entry in table.items():
         if isinstance(entry, Mapping):
             lists |= {f"{name}.{inner}": choices for inner, choices in entry.items()}
