@@ -1,38 +1,38 @@
-"""The search's settings."""
+"""The search's settings. docs/search.md describes them."""
 
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from nram_bench import MachineSettings
+import nram_bench
 
-# Fuzzy mode multiplies what the other sources keep at every step, so they must keep next to nothing.
-SHARPNESS = 200.0
 LARGEST_MEMORY = 65_532  # A value takes two bytes at most.
 
-Count = Annotated[int, Field(ge=0, le=10**12)]
 Steps = Annotated[int, Field(ge=0, le=1_000_000)]
 Cells = Annotated[int, Field(ge=0, le=100_000)]
 
 
+class MachineSettings(BaseModel):
+    """The search builds a machine to fit each program, so it takes only the kinds of gate and a limit."""
+
+    gates: tuple[str, ...] = Field(
+        default=nram_bench.MachineSettings().gates, min_length=1, json_schema_extra={"plugin": "gate"}
+    )
+    steps: tuple[Steps, Steps] | None = None
+
+
 class DataSettings(BaseModel):
-    least_memory: Cells = 12
+    least_memory: Cells = 17
     spare_cells: Cells = 3
-    extra_steps: Steps = 1
-
-
-class BudgetSettings(BaseModel):
-    updates: Count = 0  # Recipes for a search set this to 0.
+    extra_steps: Steps = 2
 
 
 class SearchSettings(BaseModel):
     machine: MachineSettings = MachineSettings()
     data: DataSettings = DataSettings()
-    budget: BudgetSettings = BudgetSettings()
-    candidates: Count = 0
-    builds_machine: bool = False
-    start: Cells = 6
+    candidates: int = Field(default=5_000_000, ge=1, le=10**12)
+    start: Cells = 4
     steps: tuple[Steps, Steps] = (1, 2)
-    temperature: float = Field(default=0.008, ge=0, le=1)
-    size_penalty: float = Field(default=0.005, ge=0, le=1)
-    passing_credit: float = Field(default=0.25, ge=0, lt=1)
+    temperature: float = Field(default=0.004, ge=0, le=1)
+    size_penalty: float = Field(default=0.006, ge=0, le=1)
+    passing_credit: float = Field(default=0.2, ge=0, lt=1)

@@ -1,99 +1,192 @@
-from pathlib import Path
+"""The search on raw memories, as a user runs it."""
+
+import itertools
+import operator
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import nram_bench
-from nram_bench import UNSCORED, Examples, Gate, StepLimit, Task
+from nram_bench import UNSCORED, Examples, Gate, InputError, StepLimit, Task
+from nram_bench.machine.gates import PAPER_GATES
+from nram_bench.runner.clock import OutOfTime
 from nram_search import Search
 from nram_search.loops import program as p
-from nram_search.loops.syllabus import Syllabus
+from nram_search.loops.annealing import Annealer
+from nram_search.loops.attempt import CHOICES
+from nram_search.loops.climbing import Climber
+from nram_search.loops.grading import Grader
+from nram_search.loops.syllabus import Standard, Syllabus
 from nram_search.settings import SearchSettings
-from tests.methods.test_search_kernels import loop
+from tests.methods.test_search_kernels import PAPER, make_program
 
-TABLE_1 = Path(__file__).parents[2] / "results" / "table1"
-
-
-def one_cell_task(answer, steps=1, memory=8):
-    class OneCell(Task):
-        name = "one-cell"
-        train_sizes = range(1, 2)
-        step_limit = StepLimit(0, steps)
-        solved_sizes = (1,)
-        robust_sizes = ()
-
-        def cells(self, size):
-            return memory
-
-        def sample(self, rng, size, count, memory_size):
-            start = np.zeros((count, memory_size), int)
-            start[:, :2] = rng.randint(memory_size, size=(count, 2))
-            expected = np.full_like(start, UNSCORED)
-            expected[:, 0] = answer(*start.T[:2]) % memory_size
-            return Examples(start, expected)
-
-    return OneCell()
+PAPER_NAMES = [gate.name for gate in PAPER_GATES]
 
 
-def run(task, recipe="search", **overrides):
-    (result,) = nram_bench.run(task, recipe=recipe, overrides=overrides)
+class OneCell(Task):
+    """Cell 0 becomes a function of the first two cells."""
+
+    name = "one-cell"
+    train_sizes = range(1, 2)
+    step_limit = StepLimit(0, 2)
+    solved_sizes = (1,)
+    robust_sizes = ()
+
+    def __init__(self, answer, memory=8):
+        self.answer = answer
+        self.memory = memory
+
+    def cells(self, size):
+        return self.memory
+
+    def sample(self, rng, size, count, memory_size):
+        start = rng.randint(memory_size, size=(count, memory_size))
+        expected = np.full_like(start, UNSCORED)
+        expected[:, 0] = self.answer(*start.T[:2]) % memory_size
+        return Examples(start, expected)
+
+
+class OfArray(Task):
+    """The memory is 0, A, 0, and cell 0 becomes a function of A and M."""
+
+    name = "of-array"
+    train_sizes = range(1, 7)
+    step_limit = StepLimit(4, 8)
+    robust_sizes = (5, 50)
+
+    def __init__(self, answer):
+        self.answer = answer
+
+    def cells(self, size):
+        return size + 2
+
+    def sample(self, rng, size, count, memory_size):
+        start = np.zeros((count, memory_size), int)
+        start[:, 1 : size + 1] = rng.randint(1, memory_size, (count, size))
+        expected = np.full_like(start, UNSCORED)
+        expected[:, 0] = self.answer(start[:, 1 : size + 1], memory_size)
+        return Examples(start, expected)
+
+
+def run(task, plugins=(), **overrides):
+    overrides = {"attempts": 1} | overrides
+    (result,) = nram_bench.run(task, method="search", overrides=overrides, plugins=plugins)
     return result
 
 
+def make_problem(name):
+    task = nram_bench.get_task(name)
+    return SimpleNamespace(
+        sizes=task.train_sizes,
+        cells=task.cells,
+        steps=task.steps,
+        sample=task.batch,
+        kept=task.kept,
+        settings=SearchSettings(),
+        validation=SimpleNamespace(robust=True, clean=False),
+        log=lambda **counts: None,
+    )
+
+
 def test_a_revision_pins_a_short_run():
-    """If this fails, results have changed: raise the revision, pin anew and regenerate results/textbook."""
+    """If this fails, results have changed: raise the revision, and pin anew."""
     record, model = run("listreverse")
     assert (record.method, record.updates) == ("search", 0)
     assert (record.fit, record.solved, record.robust, record.clean) == (True,) * 4
-    assert (Search.revision, record.candidates, len(model.machine.gates)) == (2, 53956, 7)
-
-
-def test_the_recipe_of_table_1_still_gives_its_rows():
-    runs = nram_bench.load_results(TABLE_1).runs
-    (row,) = runs.query("task == 'walkbst' and method == 'search' and seed == 0").itertuples()
-    record, model = run("walkbst", TABLE_1 / "search.toml")
-    for field in ("attempts", "candidates", "fit", "solved", "robust"):
-        assert getattr(record, field) == getattr(row, field)
-    assert (model.machine.registers, len(model.machine.gates)) == (4, 52)
+    assert (Search.revision, record.candidates, len(model.machine.gates)) == (3, 0, 0)
 
 
 def test_a_run_that_must_be_clean_goes_on_until_it_is():
     assert run("gcd", **{"validation.clean": True}).record.clean
 
 
-def test_a_run_spends_exactly_its_candidates_and_keeps_the_nearest_program():
-    record, model = run("reach", candidates=3001, attempts=2)
+def test_a_run_spends_exactly_its_candidates():
+    record = run("merge", candidates=3001, attempts=2).record
     assert (record.candidates, record.attempts, record.solved) == (6002, 2, False)
-    assert model is not None
 
 
-@pytest.mark.filterwarnings("ignore:.*cannot apply")
-class TestUsersOwnTasks:
-    def test_a_chosen_machine_is_kept_and_may_have_the_users_own_gate(self):
-        gates = ["zero", "one", "read", "times", "write"]
-        ((record, model),) = nram_bench.run(
-            one_cell_task(lambda a, b: b * b),
-            recipe="search",
-            overrides={"gates": gates, "registers": 1, "candidates": 100_000},
-            plugins=[Gate("times", 2, np.multiply, vectorised=True)],
-        )
+class TestAnUnfinishedRun:
+    @staticmethod
+    def mostly_maximum(array, modulus):
+        """No program is right, since one answer in thirty is noise."""
+        return np.where(array.sum(axis=1) % 30 == 7, 0, array.max(axis=1))
+
+    def test_keeps_a_nearly_right_program_that_it_never_yielded(self):
+        record = run(OfArray(self.mostly_maximum), candidates=60_000).record
+        assert 0 < record.solved_error < 0.06
+
+    def test_keeps_it_when_the_time_is_up_in_the_middle_of_its_first_climb(self, monkeypatch):
+        rounds = itertools.count()
+        anneal = Annealer.anneal
+
+        def anneal_until_the_deadline(*arguments):
+            if next(rounds) == 12:
+                raise OutOfTime
+            return anneal(*arguments)
+
+        monkeypatch.setattr(Annealer, "anneal", anneal_until_the_deadline)
+        monkeypatch.setitem(CHOICES, "patience", (1000,))
+        record = run(OfArray(self.mostly_maximum)).record
+        assert 0 < record.solved_error < 0.06
+
+
+def test_a_task_whose_small_examples_need_no_change_is_learned_from_the_large_ones():
+    def fifth(array, modulus):
+        return array[:, 4] if array.shape[1] > 4 else 0
+
+    assert run(OfArray(fifth), candidates=200_000).record.robust
+
+
+class TestGates:
+    @staticmethod
+    def product(array, modulus):
+        return array.astype(object).prod(axis=1) % modulus
+
+    def test_a_users_own_gate_is_searched_with_the_others(self):
+        own = Gate("mul", 2, lambda a, b: a * b)
+        record, model = run(OfArray(self.product), [own], gates=[*PAPER_NAMES, "mul"])
+        assert record.robust
+        assert own in model.machine.gates
+
+    def test_a_gate_that_is_left_out_is_not_used(self):
+        record, model = run(OneCell(lambda a, b: b + 1), gates=["read", "add", "write"])
         assert record.solved
-        assert not record.recipe["search"]["builds_machine"]
-        assert [gate.name for gate in model.machine.gates] == gates
+        assert nram_bench.get_gate("inc") not in model.machine.gates
 
-    @pytest.mark.parametrize("machine", [{}, {"gates": ["zero", "read", "inc", "write"], "registers": 1}])
-    def test_a_step_limit_above_255_is_kept_to_the_step(self, machine):
-        task = one_cell_task(lambda a, b: a + 257 * (machine != {}) + 257 * b * (machine == {}), steps=257)
-        settings = {"search.steps": [0, 257], "extra_steps": 0, "least_memory": 8, "candidates": 100_000}
-        assert run(task, **settings, **machine).record.solved
+    def test_a_constant_is_a_gate_too(self):
+        record, model = run(OneCell(lambda a, b: b + 1000), gates=[*PAPER_NAMES, "const_1000"])
+        assert record.solved
+        assert nram_bench.constant(1000) in model.machine.gates
 
-    @pytest.mark.parametrize("machine", [{}, {"registers": 3}])
-    def test_a_memory_may_have_more_than_255_cells(self, machine):
-        task = one_cell_task(np.subtract, memory=300)
-        assert run(
-            task, **{"validation.mode": "discrete", "validation.examples": 20}, **machine
-        ).record.solved
+    @pytest.mark.parametrize(
+        ("gates", "plugins", "memory", "message"),
+        [
+            (["read", "inc"], [], 8, 'needs the gate "write"'),
+            (["write", "inc"], [], 8, 'needs the gate "read"'),
+            (PAPER_NAMES, [Gate("add", 2, operator.xor)], 8, "needs the built-in gate 'add'"),
+            ([*PAPER_NAMES, *(f"const_{n}" for n in range(46))], [], 8, "at most 45 gates"),
+            ([*PAPER_NAMES, "mul"], [], 2_000, "With the gate 'mul'.* 1,000 cells"),
+            (PAPER_NAMES, [], 70_000, "65,532 cells"),
+        ],
+    )
+    def test_what_cannot_be_searched_is_refused_beforehand(self, gates, plugins, memory, message):
+        with pytest.raises(InputError, match=message):
+            run(OneCell(np.add, memory=memory), plugins, gates=gates)
+
+
+def test_a_memory_may_have_more_than_255_cells():
+    assert run(OneCell(np.subtract, memory=300), **{"validation.examples": 20}).record.solved
+
+
+def test_pruning_takes_out_dead_statements_and_needless_values():
+    cell, value = 3, 5
+    values = [(p.VARIABLE, 0, 4), (p.INC, cell), (p.READ, cell), (p.INC, value)]
+    detour = [(p.INC, 6), (p.DEC, 7)]
+    statements = [(p.WHILE, value), (p.WRITE, cell, value), (p.WHILE, value), (p.WRITE, cell, 8)]
+    climber = Climber(make_problem("increment"), PAPER, np.random.RandomState(0))
+    pruned = climber.prune(make_program(*values, *detour, *statements), Standard(True, False, False))
+    assert list(map(len, p.unpack_program(pruned))) == [len(values), 2]
 
 
 @pytest.mark.parametrize(("after_a_swap", "too_slow"), [(0, True), (10, False)], ids=["restart", "step back"])
@@ -102,15 +195,9 @@ def test_a_sort_in_cubic_time_is_seen_to_outgrow_its_limit(after_a_swap, too_slo
     i, j, a, b, ordered = range(3, 8)
     values = [(p.VARIABLE, 0, 11), (p.INC, i), (p.READ, i), (p.READ, j), (p.LE, a, b)]
     values += [(p.DEC, i), (p.MAX, a, b), (p.MIN, i, 8), (p.IF, ordered, j, after_a_swap), (p.MIN, a, b)]
-    program = loop(*values, (p.WHILE, b), (p.WRITE, i, 12), (p.WRITE, j, 9))
-    task = nram_bench.get_task("sort")
-    problem = SimpleNamespace(
-        sizes=task.train_sizes,
-        cells=task.cells,
-        steps=task.steps,
-        sample=task.batch,
-        kept=task.kept,
-        settings=SearchSettings(),
-        spent=SimpleNamespace(attempts=1),
-    )
-    assert Syllabus(problem, np.random.RandomState(0)).is_too_slow(program) == too_slow
+    program = make_program(*values, (p.WHILE, b), (p.WRITE, i, 12), (p.WRITE, j, 9))
+    problem = make_problem("sort")
+    rng = np.random.RandomState(0)
+    syllabus = Syllabus(problem, rng)
+    annealer = Annealer(PAPER, syllabus.largest_memory, syllabus.dtype, rng)
+    assert Grader(problem, syllabus, annealer).is_too_slow(program) == too_slow

@@ -1,1 +1,4 @@
-"""The search over loops, which builds a machine for the one that it finds."""
+"""The search on raw memories: simulated annealing over the body of one loop.
+
+From the top down: attempt, climbing, syllabus, annealing, and then moves and execution.
+"""

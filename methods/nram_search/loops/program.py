@@ -1,193 +1,154 @@
-"""The programs that the search moves through: one loop's body, as a graph of values and a few statements.
+"""The form of a program: one loop's body, as a graph of values and a few statements.
 
-A program is an array of words. A word has an operation and three arguments, a byte each, and an argument is
-the position of a value. Above those, a value's word has a bit for each value that it needs within a step.
+Each value and statement is a word. A word has an operation and three arguments, a byte each, and an argument
+is the position of a value. Above those, a value's word has a bit for each value that it needs within a step.
 
-A step computes every value, from the memory as the step found it, and then runs the statements in order.
+A step computes every value, from the memory as the step found it. Then it pushes or pops, if the program has
+a stack, and runs the statements in order.
 
 A program with settling variables starts with a pass that only reads. Until none of them would change,
 no statement runs and the other variables keep to their first values. From then on, the settled ones stand.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from nram_bench import Array
-from nram_numba.compiling import inlined, kernel
-from nram_search.lanes import as_int
+from nram_numba.compiling import inlined
 
-CONSTANT, READ, INC, DEC, EQ_ZERO, ADD, SUB, MIN, MAX, LT, LE, EQ = range(12)
-IF = 12  # (test, then, otherwise)
-VARIABLE = 13  # (first, next): `first` in the first step, and after that the step before's `next`.
-SETTLING = 14  # (first, next): a variable of the first pass.
-SAME = 15  # In a draft only: another name for its argument.
-WRITE = 16  # (address, value)
-WRITE_IF = 17  # (address, value, test)
-WHILE = 18  # (test): the program ends here if the test is zero.
-_ARITIES = (0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 3, 2, 2, 1, 2, 3, 1)
-_ARITY_BITS = sum(arity << 2 * operation for operation, arity in enumerate(_ARITIES))
+# An operation's byte has its number in the low bits, and its arity above them.
+_ARITY_SHIFT = 6
+OPERATION_NUMBERS = 1 << _ARITY_SHIFT
+
+
+def make_operation(number: int, arity: int) -> int:
+    return number | arity << _ARITY_SHIFT
+
+
+CONSTANT = make_operation(0, arity=0)
+ALIAS = make_operation(1, arity=1)  # In a draft only: another name for its argument.
+WRITE = make_operation(2, arity=2)  # (address, value)
+WRITE_IF = make_operation(3, arity=3)  # (address, value, test)
+WHILE = make_operation(4, arity=1)  # (test): the program ends here if the test is zero.
+# A variable needs only its first argument within a step. The others take effect in the next.
+VARIABLE = make_operation(5, arity=2)  # (first, next)
+SETTLING = make_operation(6, arity=2)  # (first, next): a variable of the first pass.
+# (base, pushed, test): the top of a stack that grows down from the base. A step pushes if the test is
+# not zero, and otherwise pops. The program ends if there is nothing to pop.
+STACK = make_operation(7, arity=3)
+IF = make_operation(8, arity=3)  # (test, then, otherwise)
+# The gates that have vector instructions. Any other is numbered from FIRST_TABLED, and looked up in a table.
+READ = make_operation(9, arity=1)
+INC = make_operation(10, arity=1)
+DEC = make_operation(11, arity=1)
+ADD = make_operation(12, arity=2)
+SUB = make_operation(13, arity=2)
+MIN = make_operation(14, arity=2)
+MAX = make_operation(15, arity=2)
+LT = make_operation(16, arity=2)
+LE = make_operation(17, arity=2)
+EQ = make_operation(18, arity=2)
+_FIRST_GATE = 9
+FIRST_TABLED = 19
 
 CONSTANTS = 3  # The first values are 0, 1 and 2.
 MOST_VALUES = 32
 MOST_STATEMENTS = 6
-# Positions. A draft keeps its new values between MOST_VALUES and STATEMENTS.
-STATEMENTS = 64
-VALUE_COUNT, STATEMENT_COUNT = 70, 71
-NEWEST, REWIRED = 72, 73  # A draft's last new value, and the bits of the values whose arguments it changed.
-LENGTH = 74
+STATEMENTS = 64  # The position of the first. A draft keeps its new values between MOST_VALUES and here.
+PARTS_BITS = 0xFFFFFFFF  # A word's operation and arguments.
 
-# Places in the notes that `tidy` keeps. Before them comes each draft value's new position.
-_STACK, _VARIABLES, _SEEN, NOTES = 64, 160, 256, 512
-_UNPLACED = 255
+PROGRAM_FIELDS: list[Any] = [
+    ("words", np.int64, STATEMENTS + MOST_STATEMENTS),
+    ("value_count", np.int64),
+    ("statement_count", np.int64),
+]
+PROGRAM = np.dtype((np.record, PROGRAM_FIELDS))
+
+Program = Any  # A record of the type PROGRAM.
 
 
-def empty_program() -> Array:
-    program = np.zeros(LENGTH, np.int64)
-    program[VALUE_COUNT] = CONSTANTS
+class Part(NamedTuple):
+    """A value or a statement, as Python reads it."""
+
+    operation: int
+    arguments: tuple[int, ...]
+
+
+def pack_program(values: list[Part], statements: list[Part]) -> Program:
+    """Make a program. Its values take the positions after the constants."""
+    program = np.zeros(1, PROGRAM)[0]
+    for first, parts in ((CONSTANTS, values), (STATEMENTS, statements)):
+        for position, (operation, arguments) in enumerate(parts, first):
+            program.words[position] = int.from_bytes(bytes([operation, *arguments]), "little")
+    program.value_count = CONSTANTS + len(values)
+    program.statement_count = len(statements)
     return program
 
 
-def words(program: Array) -> tuple[list[tuple[int, ...]], ...]:
-    """The values after the constants, and the statements, each as its operation and its arguments."""
-    parts = program[CONSTANTS : program[VALUE_COUNT]], program[STATEMENTS:][: program[STATEMENT_COUNT]]
-    return tuple(
-        [tuple(word.to_bytes(8, "little", signed=True)[: 1 + _ARITIES[word & 255]]) for word in part.tolist()]
-        for part in parts
-    )
+def unpack_program(program: Program) -> tuple[list[Part], list[Part]]:
+    """Return the values after the constants, and the statements."""
+    words = program.words.tolist()
+    values = words[CONSTANTS : program.value_count]
+    statements = words[STATEMENTS : STATEMENTS + program.statement_count]
+    return list(map(_unpack_word, values)), list(map(_unpack_word, statements))
+
+
+def _unpack_word(word: int) -> Part:
+    operation, *arguments = (word & PARTS_BITS).to_bytes(4, "little")
+    return Part(operation, tuple(arguments[: operation >> _ARITY_SHIFT]))
 
 
 @inlined
-def word_of(operation: int, a: int, b: int, c: int) -> int:
+def make_word(operation: int, a: int, b: int, c: int) -> int:
     return operation | a << 8 | b << 16 | c << 24
 
 
 @inlined
-def operation_of(word: int) -> int:
+def get_operation(word: int) -> int:
     return word & 255
 
 
 @inlined
-def argument(word: int, index: int) -> int:
-    return word >> 8 * index + 8 & 255
+def get_number(word: int) -> int:
+    """Return the number of a word's operation."""
+    return word & (OPERATION_NUMBERS - 1)
 
 
 @inlined
-def with_argument(word: int, index: int, value: int) -> int:
-    return word & ~(255 << 8 * index + 8) | value << 8 * index + 8
+def get_arity(word: int) -> int:
+    return (word & 255) >> _ARITY_SHIFT
 
 
 @inlined
-def arity(word: int) -> int:
-    return _ARITY_BITS >> 2 * operation_of(word) & 3
+def get_argument(word: int, index: int) -> int:
+    return (word >> (8 * index + 8)) & 255
 
 
 @inlined
-def is_variable(operation: int) -> bool:
-    return (operation == VARIABLE) | (operation == SETTLING)
+def replace_argument(word: int, index: int, value: int) -> int:
+    shift = 8 * index + 8
+    return (word & ~(255 << shift)) | (value << shift)
 
 
 @inlined
-def bit_of(position: int) -> int:
-    return 1 << 32 + position
+def is_variable(word: int) -> bool:
+    """Tell whether the word keeps state from step to step, as a stack does too."""
+    operation = word & 255
+    return (operation == VARIABLE) | (operation == SETTLING) | (operation == STACK)
 
 
 @inlined
-def size(program: Array) -> int:
-    return program[VALUE_COUNT] - CONSTANTS + program[STATEMENT_COUNT]
+def is_gate(word: int) -> bool:
+    return word & (OPERATION_NUMBERS - 1) >= _FIRST_GATE
 
 
 @inlined
-def position(program: Array, index: int) -> int:
-    """Of a value or a statement, counting from the first value that is no constant."""
-    index += CONSTANTS
-    return index if index < program[VALUE_COUNT] else STATEMENTS + index - program[VALUE_COUNT]
+def get_need_bit(position: int) -> int:
+    """Return the bit that a word has if it needs the value at this position."""
+    return 1 << (32 + position)
 
 
 @inlined
-def _is_idle(operation: int, a: int, b: int, c: int) -> bool:
-    """Whether a shorter or more usual program plainly does the same."""
-    if operation in (READ, VARIABLE, SETTLING, WRITE):
-        return False
-    if operation == WHILE:
-        return 0 < a < CONSTANTS
-    if operation == WRITE_IF:
-        return c < CONSTANTS
-    if operation == IF:
-        return a < CONSTANTS or b == c
-    if operation < ADD:
-        return a < CONSTANTS and (operation, a) != (INC, 2) and (operation, a) != (DEC, 0)
-    if operation == ADD:
-        return min(a, b) < 2
-    if a == b or max(a, b) < CONSTANTS:
-        return True
-    return (b == 0 and operation != LE) or (a == 0 and operation not in (SUB, LT))
-
-
-@inlined
-def _place(draft: Array, program: Array, notes: Array, wanted: int, variables: int) -> int:
-    """Copy a value after all that it needs. Return how many variables there are now, or -1 on failure."""
-    top = _STACK
-    notes[top] = wanted
-    while notes[wanted] == _UNPLACED:
-        node, count = notes[top], program[VALUE_COUNT]
-        word = draft[node]
-        operation = operation_of(word)
-        a, c = as_int(notes[argument(word, 0)]), as_int(notes[argument(word, 2)])
-        b = argument(word, 1) if is_variable(operation) else as_int(notes[argument(word, 1)])
-        if (a | b | c) == _UNPLACED:
-            top += 1
-            if top == _VARIABLES:  # Only a cycle goes this deep.
-                return -1
-            notes[top] = argument(word, 0 if a == _UNPLACED else 1 if b == _UNPLACED else 2)
-            continue
-        top -= 1
-        if operation == SAME:
-            notes[node] = a
-            continue
-        if _is_idle(operation, a, b, c):
-            return -1
-        word, needs = word_of(operation, a, b, c), program[a] | program[c]
-        if is_variable(operation):
-            notes[_VARIABLES + variables] = count
-            variables += 1
-        else:
-            slot = _SEEN + (word * 0x9E3779B1 >> 24 & 255)
-            twin = notes[slot]
-            if twin < count and program[twin] & 0xFFFFFFFF == word:
-                notes[node] = twin
-                continue
-            notes[slot] = count
-            needs |= program[b]
-        if count == MOST_VALUES:
-            return -1
-        program[count] = word | needs & ~0xFFFFFFFF | bit_of(count)
-        notes[node] = count
-        program[VALUE_COUNT] += 1
-    return variables
-
-
-@kernel
-def tidy(draft: Array, program: Array, notes: Array) -> bool:
-    """Copy what the statements need, arguments first and equal values once.
-
-    False if the draft has a cycle, an idle part or too many values.
-    """
-    for node in range(STATEMENTS):
-        notes[node] = node if node < CONSTANTS else _UNPLACED
-    statements = draft[STATEMENT_COUNT]
-    program[VALUE_COUNT], program[STATEMENT_COUNT] = CONSTANTS, statements
-    # The roots are the statements, and then the next value of each variable that has turned up.
-    root = variables = as_int(0)
-    while root < statements + variables:
-        is_statement = root < statements
-        at = STATEMENTS + root if is_statement else as_int(notes[_VARIABLES + root - statements])
-        word = draft[at] if is_statement else program[at]
-        for index in range(0 if is_statement else 1, arity(word)):
-            variables = _place(draft, program, notes, argument(word, index), variables)
-            if variables < 0:
-                return False
-            word = with_argument(word, index, as_int(notes[argument(word, index)]))
-        if _is_idle(operation_of(word), argument(word, 0), argument(word, 1), argument(word, 2)):
-            return False
-        program[at] = word
-        root += 1
-    return True
+def count_parts(program: Program) -> int:
+    """Count the values that are no constants, and the statements. This is a program's size."""
+    return program.value_count - CONSTANTS + program.statement_count

@@ -1,1 +1,0 @@
-"""The search over the wirings of a given machine."""
