@@ -146,7 +146,7 @@ class Workload:
             own = resolve_recipe(
                 task, self.registry, "default" if self.task else HEADLINE_RECIPE, (), gradient
             )
-        if "machine" not in own.tables:
+        if "registers" not in own.tables.get("machine", {}):
             raise InputError(f"Recipe {own.name!r} has no machine to time. Give one for gradient descent.")
 
         common = setting_fields(gradient).keys() & setting_fields(own.method).keys()

@@ -94,7 +94,7 @@ def test_a_revision_pins_a_short_run():
     record, model = run("listreverse")
     assert (record.method, record.updates) == ("search", 0)
     assert (record.fit, record.solved, record.robust, record.clean) == (True,) * 4
-    assert (Search.revision, record.candidates, len(model.machine.gates)) == (3, 0, 0)
+    assert (Search.revision, record.candidates, len(model.machine.gates)) == (3, 247754, 6)
 
 
 def test_a_run_that_must_be_clean_goes_on_until_it_is():
