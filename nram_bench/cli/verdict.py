@@ -39,7 +39,7 @@ def describe_task(task: TypedTask) -> str:
     if isinstance(task, FileTask):
         text = f"{text} {_count(len(task.training_rows), 'row')}, with {len(task.test_rows):,} held out."
         if task.uncounted:
-            text += f" Training has the input of {task.uncounted:,} more, which are left out of the test."
+            text += f" Test rows whose input is in training too do not count: {task.uncounted:,}."
         return text
     text = f"{text} calls of {printable(task.name)}."
     if isinstance(task, FunctionTask) and task.first_outside:
@@ -61,7 +61,10 @@ def judge(model: Model, task: TypedTask, record: Record) -> Verdict:
         lines.append(f"It is wrong on a larger example: {_describe_mistake(mistake)}")
         doubt = "NOT RIGHT: the best program found fails on large examples."
     if isinstance(task, FileTask):
-        lines += _describe_disagreements(model, task)
+        disagreements = _describe_disagreements(model, task)
+        if report.total - report.right == 1 and not disagreements:
+            lines.append("It fits every other row, so that row's label may be the mistake.")
+        lines += disagreements
     return Verdict(lines, doubt)
 
 

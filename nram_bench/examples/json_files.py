@@ -23,6 +23,8 @@ class _Object(tuple[tuple[str, Any], ...]):
 
 def read_json(file: str, text: str) -> Table:
     """Read each object as a row, with the first one's keys as the headers."""
+    if text.count("\n{") > limits.EXAMPLE_ROWS:  # No string holds a line break, so these start objects.
+        raise too_many_rows(file)
     table = Table(file, [], is_text=False)
     records = list(_read_values(file, text))
     if len(records) == 1:

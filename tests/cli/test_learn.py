@@ -61,12 +61,18 @@ def test_a_wrong_label_is_named_and_does_not_cost_the_program(cli):
     )
 
 
+def test_a_wrong_label_among_the_held_out_rows_is_named_as_a_suspect(cli, finds):
+    finds("sum(xs)")
+    status, out, _ = cli("learn", write("sums.csv", SUMS + "xs,output\n[1 2],4\n[1 3],4\n"))
+    assert (status, "row 83: solve([1, 2])" in out, "label may be the mistake" in out) == (1, True, True)
+
+
 def test_a_wrong_program_is_still_exported_and_is_marked(cli, finds):
     finds("sum(xs[:2])")
     write("test.csv", "xs,output\n[1 2],3\n[1 2 3],6\n[-7],-7\n")
     status, out, err = cli("learn", write("sums.csv", SUMS), "--test", "test.csv", "--export", "best.py")
     assert status == 1
-    assert "from 80 rows, with 2 held out. Training has the input of 1 more" in err
+    assert "from 80 rows, with 2 held out. Test rows whose input is in training too do not count: 1." in err
     assert "Right on 1 of 2 held-out" in out
     assert "The first wrong one, row 3: solve([1, 2, 3]) should be 6, but is 3." in out
     assert Path("best.py").read_text().startswith("# NOT RIGHT: the best program found fails 1 of 2")
