@@ -54,10 +54,11 @@ def test_a_sum_is_learned_from_any_source_and_exported(cli, source):
 
 
 def test_a_wrong_label_is_named_and_does_not_cost_the_program(cli):
-    status, out, _ = cli("learn", write("sums.csv", SUMS.replace(",993\n", ",939\n")))
+    status, out, _ = cli("learn", write("sums.csv", SUMS.replace(",-12111\n", ",-12121\n")), "--seconds", 3)
     assert status == 0
     assert (
-        "1 of 64 training rows:\n  row 6: solve([-31, -3310, 1489, 2845]) should be 939, but is 993." in out
+        "1 of 64 training rows:\n  row 7: solve([-3524, -3911, -4676]) should be -12121, but is -12111."
+        in out
     )
 
 
