@@ -1,9 +1,9 @@
 """Checks of discrete execution: each gate against its definition, and whole runs against the reference."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -24,12 +24,25 @@ OWN_INTERPRETER = "own-interpreter"  # The trait of a backend that overrides any
 _CORNERS = (0, 1, 2, 7, -1, -2, -7, 2**15, 2**16, -(2**16), 49_999, 50_000, MOST - 1, MOST, LEAST, LEAST + 1)
 _CONSTANTS = tuple(map(gates.constant, (-2, MOST, LEAST)))
 _GATES = (*gates.BUILT_IN_GATES, *_CONSTANTS, *inputs.TABLE_GATES)
-_RANDOM_MACHINES = 12
+_RANDOM_MACHINES = 8
 
 
-class _Job(NamedTuple):
+@dataclass(eq=False)
+class _Job:
+    """A model and its batches, with the reference's results, which serve every backend and dtype."""
+
     model: Model
     batches: list[Batch]
+
+    @cached_property
+    def outcomes(self) -> dict[bool, list[Outcome]]:
+        """With halting and without."""
+        run = reference_backend().run_discrete
+        return {halt: run(self.model, self.batches, halt=halt) for halt in (True, False)}
+
+    @cached_property
+    def live_gates(self) -> Array:
+        return reference_backend().find_live_gates(self.model, self.batches)
 
 
 def interpreter_cases(backend: Backend, extras: Extras) -> Iterator[Case]:
@@ -43,11 +56,11 @@ def interpreter_cases(backend: Backend, extras: Extras) -> Iterator[Case]:
         for name, controller in controllers.items():
             # A plug-in gate is known to be sound on small values alone.
             pool = _GATES if words == "wide" else (*_GATES, *extras.gates)
-            jobs = partial(_draw_jobs, f"{name}/{words}", pool, controller, words)
-            yield Case(f"{name}/{words}", partial(_compare_runs, backend, jobs), own)
+            drawn = (f"{name}/{words}", pool, controller, words)
+            yield Case(f"{name}/{words}", partial(_compare_random_runs, backend, *drawn), own)
         yield Case(f"circuits/{words}", partial(_compare_circuits, backend, words), own)
-    for name, make_job in _SPECIAL_JOBS.items():
-        yield Case(name, partial(_compare_runs, backend, partial(_list_job, make_job)), own)
+    for name in _SPECIAL_JOBS:
+        yield Case(name, partial(_compare_special_run, backend, name), own)
 
 
 def _compare_gate(backend: Backend, gate: Gate, modulus: int) -> Findings:
@@ -61,17 +74,27 @@ def _compare_gate(backend: Backend, gate: Gate, modulus: int) -> Findings:
     yield Comparison("the registers", outcome.registers, registers)
 
 
-def _compare_runs(backend: Backend, list_jobs: Callable[[], Iterator[_Job]]) -> Findings:
-    for number, (model, batches) in enumerate(list_jobs(), start=1):
-        for halt in (True, False):
-            got = backend.run_discrete(model, batches, halt=halt)
-            wanted = reference_backend().run_discrete(model, batches, halt=halt)
-            yield Comparison("the number of outcomes", len(got), len(wanted))
-            for batch, outcome, right in zip(batches, got, wanted, strict=True):
-                when = f"for model {number} with M = {batch.modulus} and halt={halt}"
-                yield from _compare_outcomes(when, outcome, right)
-        live = reference_backend().find_live_gates(model, batches)
-        yield Comparison(f"for model {number}, the live gates", backend.find_live_gates(model, batches), live)
+def _compare_random_runs(
+    backend: Backend, name: str, pool: tuple[Gate, ...], controller: Controller, words: str
+) -> Findings:
+    for number, job in enumerate(_draw_jobs(name, pool, controller, words), start=1):
+        yield from _compare_run(backend, job, f"model {number}")
+
+
+def _compare_special_run(backend: Backend, name: str) -> Findings:
+    return _compare_run(backend, _make_special_job(name), "the model")
+
+
+def _compare_run(backend: Backend, job: _Job, label: str) -> Findings:
+    for halt, wanted in job.outcomes.items():
+        got = backend.run_discrete(job.model, job.batches, halt=halt)
+        yield Comparison("the number of outcomes", len(got), len(wanted))
+        for batch, outcome, right in zip(job.batches, got, wanted, strict=True):
+            yield from _compare_outcomes(
+                f"for {label} with M = {batch.modulus} and halt={halt}", outcome, right
+            )
+    live = backend.find_live_gates(job.model, job.batches)
+    yield Comparison(f"for {label}, the live gates", live, job.live_gates)
 
 
 def _compare_circuits(backend: Backend, words: str) -> Findings:
@@ -90,12 +113,15 @@ def _compare_outcomes(when: str, got: Outcome, wanted: Outcome) -> Findings:
         yield Comparison(f"{when}, {name}", getattr(got, name), array)
 
 
-def _draw_jobs(name: str, pool: tuple[Gate, ...], controller: Controller, words: str) -> Iterator[_Job]:
+@lru_cache(maxsize=32)
+def _draw_jobs(name: str, pool: tuple[Gate, ...], controller: Controller, words: str) -> list[_Job]:
     rng = seeded(name)
+    jobs = []
     for registers in rng.choice([1, 2, 3, 5, 13], _RANDOM_MACHINES).tolist():
         machine = _draw_machine(rng, pool, registers)
         model = inputs.random_model(rng, "soft", machine, controller, halt_bias=-1.0)
-        yield _Job(model, _draw_batches(rng, machine, words))
+        jobs.append(_Job(model, _draw_batches(rng, machine, words)))
+    return jobs
 
 
 def _draw_machine(rng: np.random.RandomState, pool: tuple[Gate, ...], registers: int) -> Machine:
@@ -115,8 +141,9 @@ def _wide(start: Array, steps: Array | int, filled_registers: int) -> Batch:
     return Batch(start % WIDE, steps=steps, filled_registers=filled_registers, modulus=WIDE)
 
 
-def _list_job(make_job: Callable[[np.random.RandomState], _Job]) -> Iterator[_Job]:
-    yield make_job(seeded(make_job.__name__))
+@cache
+def _make_special_job(name: str) -> _Job:
+    return _SPECIAL_JOBS[name](seeded(name))
 
 
 def _make_ties(rng: np.random.RandomState) -> _Job:

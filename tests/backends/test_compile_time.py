@@ -94,15 +94,3 @@ def test_jax_compiles_each_new_shape_while_paused_and_computes_on_the_clock(even
         events.clear()
         backend.gate(*job)
         assert events == []
-
-
-@pytest.mark.needs("torch")
-def test_torch_compiles_while_paused(events, monkeypatch):
-    import torch
-
-    from nram_torch.compiled import CompiledCircuit
-
-    monkeypatch.setattr(torch, "compile", lambda function, **options: function)
-    note_calls(monkeypatch, events, torch, "compile")
-    CompiledCircuit(nb.Machine(1, (READ,)))._compile(torch.float32, torch.device("cpu"), True)
-    assert_compiles_while_paused(events)

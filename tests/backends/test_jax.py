@@ -10,8 +10,9 @@ import pytest
 from nram_bench import MLP, Batch, Machine, Model
 from nram_bench.backend import Settings
 from nram_bench.checks import assert_passed, check_backend
+from nram_bench.checks.inputs import CONSTANT, TABLE_GATES
 from nram_bench.errors import InputError
-from nram_bench.machine.gates import READ, SUB, WRITE
+from nram_bench.machine.gates import BUILT_IN_GATES, READ, SUB, WRITE
 from nram_bench.machine.losses import Loss
 from nram_bench.machine.model import weight_count
 from nram_bench.registry import Registry
@@ -48,20 +49,20 @@ def cache(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("dtype", "case"),
     [
-        ("float32", "gates"),
         ("float32", "halting"),
-        ("float32", "losses/noise/alone"),
         ("float32", "discrete/repeated"),
         ("float32", "long-run/gradient"),
-        ("float32", "gradients/no-memory"),
-        ("float32", "large/gradient/many-gates-300-examples"),
         *(
             ("float64", f"gradients/{case}")
             for case in ("paper/add", "paper/max", "expected/add", "saturated")
         ),
         ("float64", "gradients/plugin-gates"),
-        ("float64", "clipping/lstm"),
         ("float64", "override/clipping/with-noise"),
+        pytest.param("float32", "gates", marks=pytest.mark.full),
+        pytest.param("float32", "losses/noise/alone", marks=pytest.mark.full),
+        pytest.param("float32", "gradients/no-memory", marks=pytest.mark.full),
+        pytest.param("float32", "large/gradient/many-gates-300-examples", marks=pytest.mark.full),
+        pytest.param("float64", "clipping/lstm", marks=pytest.mark.full),
     ],
 )
 def test_it_conforms(dtype, case):
@@ -72,15 +73,30 @@ def test_it_conforms(dtype, case):
 
 
 @needs_jax
-def test_a_curriculum_and_its_techniques_share_one_compiled_function(cache):
+@pytest.mark.parametrize("gate", [*BUILT_IN_GATES, CONSTANT, *TABLE_GATES], ids=lambda gate: gate.name)
+def test_each_gate_conforms_at_the_sizes_that_share_their_padding(gate):
+    for case in ("soft-m3", "soft-m7", "nearly-sharp-m7", "sharp-m7"):
+        assert_passed(check_backend("jax", f"gates/{gate.name}/{case}", dtype="float32"))
+
+
+@needs_jax
+def test_a_curriculum_shares_one_compiled_function_whatever_the_callers_settings(cache):
+    import jax
+
+    before = dict(jax.config.values)
     backend = Registry().backend("jax", dtype="float64")
     for size in range(2, 13):
         batch = random_batch(size, size, 2 * size)
         noise = np.random.RandomState(2).standard_normal((2 * size, MACHINE.logits - 1, size))
         loss = Loss(("paper", "expected", "mixture")[size % 3], ("add", "max")[size % 2], 0.1 / size)
         job = MODEL, batch, loss, Settings(size % 2, size % 4 / 100, noise if size % 5 else None)
-        assert backend.gradient(*job).loss == pytest.approx(REFERENCE.loss(*job), rel=1e-11)
+        with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+            gradient = backend.gradient(*job)
+        assert gradient.loss == pytest.approx(REFERENCE.loss(*job), rel=1e-11)
+        assert gradient.weights.dtype == np.float64
     assert len(list(cache.iterdir())) == 1
+    assert dict(jax.config.values) == before
+    assert jax.numpy.ones(1).dtype == np.float32
 
 
 @needs_jax
@@ -110,18 +126,6 @@ def test_a_damaged_or_unwritable_cache_changes_no_result(cache, monkeypatch):
     assert file.read_bytes() != damaged
     monkeypatch.setenv("XDG_CACHE_HOME", str(file))
     np.testing.assert_array_equal(read_afresh(), first)
-
-
-@needs_jax
-def test_the_callers_settings_neither_change_nor_matter():
-    import jax
-
-    before = dict(jax.config.values)
-    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
-        gradient = Registry().backend("jax", dtype="float64").gradient(MODEL, random_batch(3, 4, 2), Loss())
-    assert gradient.weights.dtype == np.float64
-    assert dict(jax.config.values) == before
-    assert jax.numpy.ones(1).dtype == np.float32
 
 
 @needs_jax

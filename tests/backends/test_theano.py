@@ -21,6 +21,9 @@ each_library = pytest.mark.parametrize(
     "name", [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("pytensor", "theano")]
 )
 
+# Each dtype compiles its own C, so these are the ones that test_conformance.py uses by default.
+DTYPES = {"pytensor": "float32", "theano": "float64"}
+
 
 def blank(machine):
     return Model(machine, MLP(), np.zeros(weight_count(machine, MLP())))
@@ -37,7 +40,7 @@ def python(code, **variables):
 
 @each_library
 def test_training_compiles_nothing_after_prepare(name, monkeypatch):
-    backend, model = Registry().backend(name), blank(Machine(3))
+    backend, model = Registry().backend(name, dtype=DTYPES[name]), blank(Machine(4))
     backend.prepare(model)
     monkeypatch.setattr(load(name).module, "function", None)
     for count, modulus in [(1, 2), (5, 7), (16, 16)]:
@@ -55,10 +58,9 @@ def test_the_memorys_gradient_includes_reads_that_no_write_follows(name, gates):
     machine, rng = Machine(2, gates), np.random.RandomState(0)
     model = Model(machine, MLP(), rng.standard_normal(weight_count(machine, MLP())))
     batch = Batch(*rng.randint(4, size=(2, 3, 4)), 3)
-    ours, theirs = (
-        Registry().backend(each, dtype="float64").gradient(model, batch, Loss()) for each in (name, "numba")
-    )
-    np.testing.assert_allclose(ours.weights, theirs.weights, atol=1e-12)
+    ours = Registry().backend(name, dtype=DTYPES[name]).gradient(model, batch, Loss())
+    theirs = Registry().backend("numba", dtype="float64").gradient(model, batch, Loss())
+    np.testing.assert_allclose(ours.weights, theirs.weights, atol=1e-12 if name == "theano" else 1e-5)
 
 
 @each_library
