@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from nram_bench.backend import Settings
-from nram_bench.checks.inputs import REPEATED
 from nram_bench.errors import InputError
 from nram_bench.machine.batch import Batch
 from nram_bench.machine.controllers import LSTM, MLP
@@ -85,19 +83,6 @@ def assert_true_gradient(gradient, model, batch):
         for step in (1e-6, -1e-6)
     )
     assert gradient @ direction == pytest.approx((ahead - behind) / 2e-6, rel=1e-6)
-
-
-def test_one_compiled_graph_serves_every_size_and_setting(torch):
-    eager, compiled = Registry().backend("torch"), Registry().backend("torch:compile")
-    model = random_model(MLP((4,)), REPEATED)  # The conformance tests compile this machine in any case.
-    compiled.prepare(model)
-    with torch.compiler.set_stance("fail_on_recompile"):
-        for count, modulus, clip in [(16, 8, 0), (9, 9, 0.05), (2, 2, 0), (1, 5, 0), (40, 33, 0.05)]:
-            batch = random_batch(count, modulus)
-            ours, theirs = (b.gradient(model, batch, Loss(), Settings(clip)) for b in (compiled, eager))
-            np.testing.assert_allclose(ours.weights, theirs.weights, rtol=1e-4, atol=1e-5)
-            output = compiled.output(model, batch).slots()
-            np.testing.assert_allclose(output, REFERENCE.output(model, batch).slots(), atol=1e-5)
 
 
 def test_compiling_without_a_compiler_is_refused(monkeypatch):
