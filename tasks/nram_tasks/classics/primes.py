@@ -25,5 +25,5 @@ class Primes(Classic):
     name = "primes"
     function = solve
     sampler = sample
-    step_terms = (2, 24, 12)
+    step_terms = (2.25, 36, 12)
     longest_answer = (2, 0)
