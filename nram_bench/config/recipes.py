@@ -65,8 +65,10 @@ def resolve_recipe(
     sources += [(each if isinstance(each, FileSettings) else FileSettings(each), False) for each in overrides]
     tables: Tables = {"name": chosen.name}
     user_keys: set[str] = set()
+    # A task's default may have chosen the method, so an unknown setting's message says which it is.
+    subject = None if chosen.name == DEFAULT_METHOD else f"Method {chosen.name!r}"
     for source, by_name in sources:
-        with about(source.place):
+        with about(source.place), about(subject):
             changes = read_changes(source.overrides, chosen, source.folder)
         tables = merge(tables, changes, chosen)
         if not by_name:

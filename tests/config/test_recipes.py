@@ -40,6 +40,8 @@ def test_a_typed_task_is_searched_unless_a_method_is_named():
     task = nram_bench.load_task(double)
     assert found("default", task).tables == found("search").tables
     assert found("default", task, method="gradient").tables == found("gradient").tables
+    with pytest.raises(InputError, match="Method 'search': Unknown setting 'learning_rate'"):
+        found("default", task, "learning_rate=0.1")
 
 
 def test_a_method_starts_from_the_default_that_suits_it():
