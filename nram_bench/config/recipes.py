@@ -142,6 +142,7 @@ def _read_recipe(recipe: RecipeLike, task: Task, registry: Registry, method: Any
     for recipes in (_list_own_recipes(method) if method else (), list_recipes(task, registry)):
         for name, path, owner in recipes:
             if spelt_as(written, [name]):
+                _require_same_settings(name, owner, method)
                 return _read_file(path, by_name=True, owner=owner)
     if is_file_name(written) or Path(written).is_file():
         return _read_file(Path(written).expanduser())
@@ -149,6 +150,12 @@ def _read_recipe(recipe: RecipeLike, task: Task, registry: Registry, method: Any
         raise InputError('The recipe "general" is gone. Use "gradient", which learns more tasks.')
     known = {name for name, _, _ in list_recipes(task, registry)}
     raise unknown_name(f"recipe for {task.name}:", written, known)
+
+
+def _require_same_settings(name: str, owner: Any, method: Any) -> None:
+    """Refuse one method's recipe for an unlike method, whose runs would then bear its name."""
+    if owner and method and not owner.Settings.model_fields.keys() <= method.Settings.model_fields.keys():
+        raise InputError(f"The recipe {name!r} is not for {method.name!r}. Use --method {owner.name}.")
 
 
 def _read_tasks_default(task: Task, registry: Registry, method: Any) -> _Document | None:

@@ -4,8 +4,9 @@ import dataclasses
 
 import numpy as np
 import pytest
+from pydantic import BaseModel
 
-from nram_bench.config.recipes import resolve_recipe
+from nram_bench import MachineSettings, Method
 from nram_bench.errors import InputError
 from nram_bench.machine.arrays import State
 from nram_bench.machine.gates import PAPER_GATES
@@ -70,11 +71,20 @@ def test_a_schedule_gives_its_first_machine_but_not_the_workloads_shape():
     assert (model.machine.registers, len(batch), batch.modulus, set(batch.steps)) == (3, 5, 10, {7})
 
 
-@pytest.mark.parametrize("recipe", ["search", {"method": "search", "machine": {"registers": 7}}])
-def test_another_methods_recipe_gives_its_machine(recipe):
-    own = resolve_recipe(Registry().task("copy"), Registry(), recipe).settings.machine
-    machine = Workload("copy", recipe).job(NumbaBackend()).model.machine
-    assert (machine.registers, len(machine.gates)) == (own.registers, len(own.gates) * own.repeat)
+def test_another_methods_recipe_gives_its_machine_if_it_has_one():
+    class Idle(Method):
+        name = "idle"
+
+        class Settings(BaseModel):
+            machine: MachineSettings = MachineSettings(gates=("read", "write"))
+
+        def attempt(self, problem, rng):
+            yield problem.empty_model()
+
+    machine = Workload("copy", {"method": Idle, "registers": 3}).job(NumbaBackend()).model.machine
+    assert (machine.registers, len(machine.gates)) == (3, 2)
+    with pytest.raises(InputError, match="no machine to time"):
+        Workload("copy", {"method": "search"}).setup(NumbaBackend())
 
 
 def test_a_step_limit_of_any_form_is_taken_at_the_largest_size_that_fits():
