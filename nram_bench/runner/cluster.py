@@ -16,6 +16,7 @@ _LOST = "The Dask scheduler is gone. Finished runs are kept: start it, and run t
 
 
 def connect(address: str) -> Any:
+    """Return a client of the scheduler at this address."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -29,8 +30,12 @@ def connect(address: str) -> Any:
 
 
 class Cluster:
+    """Makes calls through a Dask client."""
+
     def __init__(self, client: Any) -> None:
-        self._client, self._measured, self._threads = client, -math.inf, 0
+        self._client = client
+        self._measured = -math.inf
+        self._threads = 0
         self.capacity()
         if not self._threads:
             warn("The cluster has no workers yet. Runs start as they join.")
@@ -41,17 +46,18 @@ class Cluster:
             try:
                 if self._client.status != "running":
                     raise SetupError(_LOST)
-                self._threads, self._measured = sum(self._client.nthreads().values()), time.monotonic()
+                self._threads = sum(self._client.nthreads().values())
+                self._measured = time.monotonic()
             except (OSError, CancelledError) as error:
                 raise SetupError(_LOST) from error
         return min(max(_LEAST_IN_FLIGHT, 2 * self._threads), _MOST_IN_FLIGHT)
 
     def submit(self, call: Callable[[], Any]) -> Any:
-        """The call holds its arguments, since Dask would look inside them for keys of its own."""
+        """Start a call and return its future. It holds its arguments, in which Dask would look for keys."""
         return self._client.submit(call, pure=False)
 
     def result(self, future: Any) -> Any:
-        """None if the call was lost with a Dask worker."""
+        """Return a call's result, or None if the call was lost with a Dask worker."""
         from distributed import KilledWorker
 
         try:
@@ -60,10 +66,8 @@ class Cluster:
             return None
         except (CancelledError, ConnectionError) as error:
             raise SetupError(_LOST) from error
-        except (
-            ImportError,
-            RuntimeError,
-        ) as error:  # The second is the scheduler's, which unpickles calls too.
+        except (ImportError, RuntimeError) as error:
+            # The second is the scheduler's, which unpickles calls too.
             advice = "Install the sweep's packages for the scheduler and every worker."
             raise SetupError(f"The cluster cannot load a run. {advice} {one_line(error)}") from error
         finally:

@@ -1,6 +1,7 @@
 """The protocol's scores for a model or a predictor that was trained elsewhere."""
 
 import math
+import shutil
 from collections.abc import Iterable
 from numbers import Integral, Real
 from os import PathLike
@@ -191,12 +192,20 @@ def _store(folder: Path, record: Record, model: bytes | None) -> None:
         now = record.errors.discrete, record.seconds, model and file_hash(model)
         return (found.record.errors.discrete, found.record.seconds, found.record.model_hash) != now
 
-    replaced = list(filter(is_another_result, (own, other)))
+    for path in filter(is_another_result, (own, other)):
+        kept = _set_aside(path)
+        name = f"{record.recipe['name']!r} on {record.task}, seed {record.seed}"
+        warn(f"This replaces another score of {name}, which is now in {kept}.")
     save_run(own, record, model)
-    if other in replaced:
-        other.unlink()
-        other.with_suffix(".safetensors").unlink(missing_ok=True)
-    if replaced:
-        warn(
-            f"This replaces another score of {record.recipe['name']!r} on {record.task}, seed {record.seed}."
-        )
+
+
+def _set_aside(path: Path) -> Path:
+    """Move a record and its model into a hidden folder, which reports leave out."""
+    folder = path.parent / ".replaced" / file_hash(path.read_bytes())[:12]
+    folder.mkdir(parents=True, exist_ok=True)
+    model = path.with_suffix(".safetensors")
+    if model.exists():
+        shutil.copyfile(model, folder / model.name)  # A record never names a model that is not there.
+    path.replace(folder / path.name)
+    model.unlink(missing_ok=True)
+    return folder

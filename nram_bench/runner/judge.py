@@ -32,7 +32,7 @@ class Judge:
         """Return the candidate as the run would store it. Raises InputError if it is none."""
         if isinstance(candidate, Model):
             self._require_storable(candidate)
-            return self._setup.labelled(candidate)
+            return self._setup.label_model(candidate)
         if not isinstance(candidate, str) and not callable(candidate):
             raise InputError(
                 f"The method gave {shown(candidate)}, which is no Model, no function and no text."
@@ -51,7 +51,7 @@ class Judge:
         return candidate, Feedback(errors, counterexample=self._validator.counterexample)
 
     def level_error(self, model: Model, size: int) -> float:
-        return self._validator.level_error(self._setup.labelled(model), size)
+        return self._validator.level_error(self._setup.label_model(model), size)
 
     def prepare_backend(self, model: Model) -> None:
         """Have the backend compile what it needs to run this model in fuzzy mode."""
@@ -67,7 +67,7 @@ class Judge:
         if model.signature and not task.signature:
             raise InputError("This task's examples are raw memories. Write `def run(memory):`.")
         self._require_storable(model)
-        return self._setup.labelled(model)
+        return self._setup.label_model(model)
 
     def _require_storable(self, model: Model) -> None:
         if model.weights.dtype.kind != "f" or not np.isfinite(model.weights).all():

@@ -22,7 +22,7 @@ from nram_bench.machine import Model
 from nram_bench.registry import Registry, kind_of
 from nram_bench.runner.attempts import Learner
 from nram_bench.runner.setup import PARTS, Setup
-from nram_bench.runner.starts import parts_of, start_key, started
+from nram_bench.runner.starts import apply_start, parts_of, start_key
 from nram_bench.sources import is_built_in
 from nram_bench.storage.identity import code_key, digest, name_sources, task_key, value_key
 from nram_bench.storage.records import EXTERNAL
@@ -130,7 +130,7 @@ class Planner:
             if block.start is None:
                 yield recipe, None
             else:
-                yield started(task, recipe, block.start, self._registry)
+                yield apply_start(task, recipe, block.start, self._registry)
 
     def _list_parts(self, recipe: ResolvedRecipe, start: Model | None) -> tuple[Any, ...]:
         """List the gates, controllers and optimizers that a run may use."""

@@ -53,7 +53,7 @@ class Setup:
         limits.require_room("This controller", 64 * count)
         return Model(machine, controller, np.zeros(count, self.backend.dtype))
 
-    def labelled(self, model: Model) -> Model:
+    def label_model(self, model: Model) -> Model:
         """Give a model the task's name and signature, and its tests' step limit if a file can hold that."""
         linear = None if callable(self.task.step_limit) else StepLimit(*self.task.step_limit)
         limit = model.step_limit or self.recipe.step_limit or linear

@@ -24,19 +24,19 @@ from nram_bench.task import Task
 _EXAMPLES = 32
 
 
-def started(
+def apply_start(
     task: Task, recipe: ResolvedRecipe, given: Any, registry: Registry
 ) -> tuple[ResolvedRecipe, Model]:
-    """The recipe with the model's machine, and a copy of the model under that recipe's step limit."""
+    """Return the recipe with the model's machine, and a copy of the model under that recipe's step limit."""
     if not recipe.method.takes_start:
         name = recipe.method.name
         raise InputError(f"Method {name!r} cannot start from a model. Use gradient, or give no start.")
     registry = Registry([*registry.plugins, *recipe.plugins])
-    model = _opened(given, registry)
+    model = _open_model(given, registry)
     with about(f"The starting model does not suit task {task.name!r}"):
         _require_fit(model, task)
     machine = recipe.tables.get("machine", {})
-    changes = _machine_settings(model, machine, task) if "gates" in machine else {}
+    changes = _find_machine_changes(model, machine, task) if "gates" in machine else {}
     if "machine.steps" in recipe.user_keys:
         changes.pop("machine.steps", None)
     if overruled := sorted(changes.keys() & recipe.user_keys):
@@ -54,23 +54,23 @@ def parts_of(model: Model) -> list[Any]:
 
 
 def start_key(model: Model) -> str:
-    """The same for a model and its file, whatever task and step limit they name."""
+    """Hash a model. It is the same for its file, whatever task and step limit they name."""
     return file_hash(model_to_bytes(dataclasses.replace(model, task=None, step_limit=None)))[:12]
 
 
-def _opened(given: Any, registry: Registry) -> Model:
+def _open_model(given: Any, registry: Registry) -> Model:
     if isinstance(given, str | PathLike):
         return registry.model(Path(given).expanduser())
     if not isinstance(given, Model):
         raise InputError(f"A run starts from one Model or model file, not from {shown(given)}.")
     # Through a file's bytes, which checks the weights as every model of the run will be checked.
     model = Registry(parts_of(given)).model(model_to_bytes(given))
-    if _arguments(model.controller) != _arguments(given.controller):
+    if _list_arguments(model.controller) != _list_arguments(given.controller):
         raise InputError("A model file could not rebuild the starting model's controller from its widths.")
     return model
 
 
-def _arguments(controller: Controller) -> list[Any]:
+def _list_arguments(controller: Controller) -> list[Any]:
     return [getattr(controller, each.name) for each in dataclasses.fields(controller) if each.init]
 
 
@@ -85,9 +85,10 @@ def _require_fit(model: Model, task: Task) -> None:
             raise InputError("The examples are in the memory, but the machine has no read gate.")
 
 
-def _machine_settings(model: Model, machine: dict[str, Any], task: Task) -> dict[str, Any]:
-    """Those in which the model differs from the recipe."""
-    controller, gates = model.controller, [gate.name for gate in model.machine.gates]
+def _find_machine_changes(model: Model, machine: dict[str, Any], task: Task) -> dict[str, Any]:
+    """Return the settings in which the model differs from the recipe."""
+    controller = model.controller
+    gates = [gate.name for gate in model.machine.gates]
     own: dict[str, Any] = {"registers": model.machine.registers}
     if gates != list(machine["gates"]) * machine["repeat"]:
         own |= {"gates": gates, "repeat": 1}

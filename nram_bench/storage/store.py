@@ -34,7 +34,7 @@ class Store:
         return self._folder / _safe(task) / f"{_safe(recipe)}-{_safe(backend)}-{key}.json"
 
     def find(self, key: str, usual: Path) -> StoredRecord | None:
-        """The run's fullest record whose model is whole, at its usual path or anywhere else in the folder."""
+        """Find the run's fullest record whose model is whole, at its usual path or elsewhere in the folder."""
         stored = []
         for path in dict.fromkeys([usual, *self._paths.get(key, ())]):
             found = read_record(path) if path.exists() else None
@@ -53,7 +53,7 @@ class Store:
         return [each.record for each in found if isinstance(each, StoredRecord)]
 
     def claim(self, key: str) -> bool:
-        """False while another sweep has the run. The system drops the claims of a process that dies."""
+        """Take the run, unless another sweep has it. The system drops the claims of a process that dies."""
         self._work.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self._work / f"{key}.lock")
         try:
@@ -78,7 +78,7 @@ class Store:
         write_atomically(self._work / f"{key}.checkpoint", progress.model_dump_json().encode())
 
     def release(self, key: str) -> None:
-        """For a run that has its record. Whoever claims it next finds that, so the lock's file can go."""
+        """Give up a run that has its record. Whoever claims it next finds that, so the lock can go."""
         (self._work / f"{key}.checkpoint").unlink(missing_ok=True)
         lock = self._locks.pop(key)
         lock.release()
@@ -98,7 +98,7 @@ def output_folder(out: str | os.PathLike[str] | None) -> Path | None:
 
 
 def model_bytes(stored: StoredRecord) -> bytes | None:
-    """The model's file, if it is there and is the one that was scored."""
+    """Read the model's file, if it is there and is the one that was scored."""
     with contextlib.suppress(OSError):
         content = (stored.path.parent / (stored.record.model or "")).read_bytes()
         return content if file_hash(content) == stored.record.model_hash else None
@@ -106,9 +106,10 @@ def model_bytes(stored: StoredRecord) -> bytes | None:
 
 
 def save_run(path: Path, record: Record, model: bytes | None) -> None:
-    """The model goes first, so that a record never names a model that is not there."""
+    """Write a run. The model goes first, so that a record never names a model that is not there."""
     if model:
-        record.model, record.model_hash = path.with_suffix(".safetensors").name, file_hash(model)
+        record.model = path.with_suffix(".safetensors").name
+        record.model_hash = file_hash(model)
         write_atomically(path.with_name(record.model), model)
     write_atomically(path, record.model_dump_json().encode() + b"\n")
 

@@ -125,6 +125,8 @@ def test_models_pool_by_name_and_a_seed_scored_again_is_replaced_with_a_warning(
     with pytest.warns(UserWarning, match="replaces another score of 'mine' on access, seed 0"):
         score(save("swap"), "access", name="mine", seed=0, out="runs")
     assert rows("solved", "runs") == [[0, 2]]
+    (aside,) = Path("runs/external/.replaced").iterdir()
+    assert sorted(path.suffix for path in aside.iterdir()) == [".json", ".safetensors"]
 
 
 def test_a_function_in_a_file_is_scored_under_its_own_name(cli):

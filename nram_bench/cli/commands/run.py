@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nram_bench.cli.options import Names, Overrides, Plugins, Seconds, split_names
+from nram_bench.cli.options import Names, Overrides, Plugins, Seconds, TestFile, split_names, with_test
 
 _INTERRUPTED = 130
 _SEEDS = typer.Option("--seeds", "--seed", metavar="0-9", help="Not a count: 3, 0-9 or 1,5,7.  [default: 0]")
@@ -14,7 +14,10 @@ _SEEDS = typer.Option("--seeds", "--seed", metavar="0-9", help="Not a count: 3, 
 
 def command(
     experiment: Annotated[Path | None, typer.Argument(metavar="[EXPERIMENT.toml]", help="A sweep.")] = None,
-    task: Annotated[Names, typer.Option(metavar="T", help="Names, paper, textbook or all.")] = None,
+    task: Annotated[
+        Names, typer.Option(metavar="T", help="Names, a suite, all, or files of examples.")
+    ] = None,
+    test: TestFile = None,
     method: Annotated[Names, typer.Option(metavar="M", help="Names.  [default: the recipe's]")] = None,
     backend: Annotated[
         Names, typer.Option(metavar="B", help="Names, or NAME:MODE.  [default: numba]")
@@ -42,8 +45,9 @@ def command(
     try:
         from nram_bench.runner.api import run
 
+        tasks = None if task is None else split_names(task)
         results = run(
-            None if task is None else split_names(task),
+            tasks if test is None else with_test(tasks or [], test),
             None if backend is None else split_names(backend),
             None if recipe is None else split_names(recipe),
             method=None if method is None else split_names(method),
