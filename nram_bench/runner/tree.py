@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import multiprocessing
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Container, Iterator
@@ -20,9 +21,8 @@ _MOST_KILLING_ROUNDS = 20
 # These serve a whole Python process, which would not notice that they had been killed.
 _FORK_SERVER = "multiprocessing.forkserver"
 _RESOURCE_TRACKER = "resource_tracker"
-
-# The idle pool workers that earlier runs left in this process. A later run may well use them.
-_inherited: set[psutil.Process] = set()
+# How `multiprocessing`, `concurrent.futures` and joblib name a pool's processes.
+_POOL_WORKER = re.compile(r"(Fork|Spawn|ForkServer|Loky)(PoolWorker|Process)-")
 
 
 @dataclass(frozen=True)
@@ -104,17 +104,24 @@ class ProcessTree:
 
 
 class OwnTree(ProcessTree):
-    """This process and what it starts from now on. With `owns_all`, what it started before counts too."""
+    """This process and what it starts from now on. With `owns_all`, what it started before is the run's too.
+
+    Otherwise an earlier pool is borrowed: a method may well use it, so it counts, but it is never killed.
+    """
 
     def __init__(self, *, owns_all: bool = False) -> None:
         super().__init__(os.getpid())
         self._schedule = Path(f"/proc/self/task/{threading.get_native_id()}/schedstat")
         self._earlier = set(self._list_descendants())
-        if not owns_all:
-            # A fork server is shared. It reaps the run's processes, so their time shows in it.
-            self._strangers = {
-                each for each in self._earlier - _inherited if not _is_helper(each, _FORK_SERVER)
-            }
+        self._borrowed: set[psutil.Process] = set()
+        if owns_all:
+            return
+        pools = {child.pid for child in multiprocessing.active_children() if _POOL_WORKER.match(child.name)}
+        for process in self._earlier:
+            if process.pid in pools:
+                self._borrowed.add(process)
+            elif not _is_helper(process, _FORK_SERVER):  # It reaps the run's processes, so it has their time.
+                self._strangers.add(process)
 
     def estimate_cpu(self) -> float:
         """Return `read().cpu` with the descendants as they were last read, which is much quicker."""
@@ -148,7 +155,6 @@ class OwnTree(ProcessTree):
             return _is_busy(process) or (process not in self._earlier and process.pid not in spared)
 
         self._kill(is_doomed)
-        _inherited.update(process for process in self._members if process.pid in spared)
 
     def reap(self) -> None:
         """Collect the orphans that came to this process and have ended."""
@@ -163,11 +169,16 @@ class OwnTree(ProcessTree):
             with self._lock:
                 self.read(scan=True)
                 living = [process for process in self._members if not _has_ended(process)]
-            ours = [each for each in living if not _is_helper(each, _FORK_SERVER, _RESOURCE_TRACKER)]
-            doomed = list(filter(is_doomed, ours))
+            doomed = [process for process in living if self._may_kill(process) and is_doomed(process)]
             if not doomed:
                 return
             _kill_processes(doomed)
+
+    def _may_kill(self, process: psutil.Process) -> bool:
+        with contextlib.suppress(psutil.Error):
+            if self._borrowed and self._borrowed.intersection([process, *process.parents()]):
+                return False
+        return not _is_helper(process, _FORK_SERVER, _RESOURCE_TRACKER)
 
     def _read_root(self) -> tuple[Usage, float]:
         times = os.times()

@@ -34,7 +34,7 @@ class Store:
         return self._folder / _safe(task) / f"{_safe(recipe)}-{_safe(backend)}-{key}.json"
 
     def find(self, key: str, usual: Path) -> StoredRecord | None:
-        """Find the run's fullest record whose model is whole, at its usual path or elsewhere in the folder."""
+        """Find the run's fullest record whose model is whole, at its usual path or anywhere else."""
         stored = []
         for path in dict.fromkeys([usual, *self._paths.get(key, ())]):
             found = read_record(path) if path.exists() else None

@@ -23,7 +23,7 @@ def test_the_table_goes_to_standard_output_and_progress_to_standard_error(run):
     assert (status, record["task"], record["seed"], record["updates"]) == (0, "access", 4, 3)
     assert "access" in table
     assert "0 of 1" in table
-    assert progress.startswith("[1/1] access on numba, default, seed 4: ")
+    assert progress.startswith("[1/1] access on numba, gradient, seed 4: ")
 
     again = run("--task", "access", "--seed", "4", "--set", "updates=3", "--dtype", "FLOAT32")
     assert again == (0, table, "1 of 1 runs are stored already.\n")

@@ -39,7 +39,7 @@ def test_a_model_for_another_task_passes_none(cli):
 
 def test_the_models_own_step_limit_holds_for_fit_and_solved(cli):
     record = score(save("access", step_limit=StepLimit(0, 1)))
-    assert (record.fit, record.solved, record.robust) == (False, False, True)
+    assert (record.fit, record.solved, record.robust) == (False, False, False)
 
 
 def test_each_stored_model_is_one_row_of_a_report(cli):

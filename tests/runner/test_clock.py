@@ -1,6 +1,7 @@
 """Every second is counted, and nothing goes on for ever. The seconds here are lower bounds."""
 
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
@@ -56,6 +57,18 @@ def test_a_living_pools_time_is_the_runs(learn, start_method):
 def test_a_model_that_a_pool_finds_after_the_budget_does_not_count(learn):
     ((record, model),) = learn("Pooled", seconds=0.1, overrides={"work": 0.3})
     assert (record.status, record.ended_by, model) == ("finished", "seconds", None)
+
+
+def test_a_pool_that_the_caller_made_beforehand_counts_and_is_left_alive(learn):
+    def attempt(problem, rng):
+        pool.apply(exec, [BURN, {}])
+        yield RIGHT
+
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        worker = pool.apply(os.getpid)
+        ((record, _),) = learn(method_of(attempt), seconds=60)
+        assert record.found_seconds >= 0.2
+        assert pool.apply(os.getpid) == worker
 
 
 def start_daemon():

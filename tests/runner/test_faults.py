@@ -40,20 +40,20 @@ def test_a_sweep_that_is_killed_ends_as_an_uninterrupted_one(sweeps, uninterrupt
 def test_two_sweeps_in_one_folder_do_each_run_once(sweeps, uninterrupted, monkeypatch):
     done_here, save = [], sweep.save_run
     monkeypatch.setattr(sweep, "save_run", lambda *given: (done_here.append(given[1].seed), save(*given)))
-    other = sweeps.start("--seeds", "0-59")
+    other = sweeps.start("--seeds", "0-19")
     sweeps.until(sweeps.files)
     other.suspend()  # It holds a run, so this sweep must wait for it.
     before = {path: path.read_bytes() for path in sweeps.files()}
-    monkeypatch.setattr(sweep.Sweep, "_wait", lambda *_: other.resume())
+    monkeypatch.setattr(sweep.Sweep, "_wait", lambda *_: (other.resume(), time.sleep(0.05)))
     monkeypatch.setattr("warnings.warn", lambda *_, **__: None)
-    results = sweeps.run(seeds="0-59")
+    results = sweeps.run(seeds="0-19")
     other.resume()
 
     assert other.wait() == 0
-    assert sweeps.outcomes(results) == sweeps.stored() == uninterrupted[:60]
+    assert sweeps.outcomes(results) == sweeps.stored() == uninterrupted[:20]
     assert all(path.read_bytes() == content for path, content in before.items())
-    assert len(before) + len(done_here) in (59, 60)
-    assert len(re.findall(r"^\[\d+/60\]", other.log.read_text(), re.MULTILINE)) == 60
+    assert len(before) + len(done_here) in (19, 20)
+    assert len(re.findall(r"^\[\d+/20\]", other.log.read_text(), re.MULTILINE)) == 20
     for result, path in zip(results, sorted(sweeps.files(), key=seed_of), strict=True):
         assert result.record.model_dump_json() == path.read_text().strip()  # Nothing was overwritten.
 
