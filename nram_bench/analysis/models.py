@@ -50,6 +50,10 @@ class Finder:
         identity = f"{run['task']} {run['task_key']}"
         if identity in self._found:
             return self._found[identity]
+        if is_built_in("task", run["task"], run["task_key"]):
+            return self._found.setdefault(
+                identity, self.registry.task(Registry.load_built_in("task", run["task"]))
+            )
         search = identity, run["task_source"], str(Path(run["file"]).parent)
         if search not in self._problems:
             for task in self._list_candidates(run):
@@ -68,10 +72,8 @@ class Finder:
         return self.registry.model(Path(run["model"]).absolute()), task
 
     def _list_candidates(self, run: Any) -> Iterator[Task]:
-        if not run["task_source"]:
-            for registry in (self.registry, Registry()):
-                if run["task"] in registry.names("task"):
-                    yield registry.task(registry.load("task", run["task"]))
+        if not run["task_source"] and run["task"] in self.registry.names("task"):
+            yield self.registry.task(self.registry.load("task", run["task"]))
         sources = [*_find_data_files(run, run["task_source"]), *self._files]
         tests: Sequence[str | None] = [None]
         if run["task_test"]:

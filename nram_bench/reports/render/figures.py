@@ -27,10 +27,20 @@ MOST_COLUMNS = 4
 _MOST_PANELS = 40
 _MOST_LINES = 30
 _LONGEST_LABEL = 70
-_LONGEST_LARGE_TITLE = 35
+_TITLE_FIT = 150  # A title's size in points, times its characters, that an inch holds.
 # In inches.
 _PANEL_WIDTH = 3.1
-_PANEL_HEIGHT = 2.3
+_PANEL_HEIGHT = 1.6
+_BETWEEN = 0.75
+_LEFT = 0.75
+_RIGHT = 0.4
+_EDGE = 0.08
+_ABOVE_PANEL = 0.4
+_BELOW_PANELS = 0.7
+_TITLE_LINE = 0.2
+_LEGEND_LINE = 0.2
+_TO_X_LABEL = 0.28
+_TO_Y_LABEL = 0.52
 _LEAST_WIDTH = 6.5
 _PHONE_WIDTH = 4.55
 _NO_DATE: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -79,18 +89,36 @@ def start_figure(
     labels = [f" {_shorten(label)}" for label in legend]
     label_width = 0.8 + 0.07 * max(map(len, labels))
     across = max(1, min(len(labels), int(width / label_width)))
-    legend_height = 0.2 * math.ceil(len(labels) / across)
-    figure = Figure((width, _PANEL_HEIGHT * max(rows, 1.3) + 0.5 + legend_height))
-    figure.suptitle(title)
+    top = _TITLE_LINE * (title.count("\n") + 1) + _ABOVE_PANEL
+    bottom = _LEGEND_LINE * math.ceil(len(labels) / across) + _BELOW_PANELS
+    panel_height = _PANEL_HEIGHT * (1.5 if rows == 1 else 1)
+    panel_width = (width - _LEFT - _RIGHT - _BETWEEN * (columns - 1)) / columns
+    height = top + rows * panel_height + (rows - 1) * _BETWEEN + bottom
+
+    # The margins are fixed, since matplotlib's own layout measures every tick several times over.
+    figure = Figure((width, height))
+    figure.suptitle(title, y=1 - _EDGE / height, fontsize=11 if width >= _LEAST_WIDTH else 9)
     handles = [Line2D([], [], **style) for style in legend.values()]
-    figure.legend(handles, labels, loc="outside lower center", ncols=across)
+    figure.legend(handles, labels, loc="lower center", ncols=across)
+    grid = figure.add_gridspec(
+        rows,
+        columns,
+        left=_LEFT / width,
+        right=1 - _RIGHT / width,
+        bottom=bottom / height,
+        top=1 - top / height,
+        wspace=_BETWEEN / panel_width,
+        hspace=_BETWEEN / panel_height,
+    )
     for place, name in enumerate(list(contents)[:panels]):
-        axes = figure.add_subplot(rows, columns, place + 1)
-        axes.set_title(_shorten(name), fontsize=10 if len(name) <= _LONGEST_LARGE_TITLE else 7)
-        if place >= panels - columns:
-            axes.set_xlabel(axis_labels[0])
-        if place % columns == 0:
-            axes.set_ylabel(axis_labels[1])
+        axes = figure.add_subplot(grid[place])
+        axes.set_title(
+            _shorten(name), fontsize=min(10, _TITLE_FIT * panel_width / max(1, len(_shorten(name))))
+        )
+        axes.set_xlabel(axis_labels[0] if place >= panels - columns else "")
+        axes.set_ylabel(axis_labels[1] if place % columns == 0 else "")
+        axes.xaxis.set_label_coords(0.5, -_TO_X_LABEL / panel_height)
+        axes.yaxis.set_label_coords(-_TO_Y_LABEL / panel_width, 0.5)
     return figure, list(zip(figure.axes, contents.values(), strict=False))
 
 
@@ -103,7 +131,7 @@ def _shorten(text: str) -> str:
 
 def show_shares(axes: Axes) -> None:
     axes.set_ylim(-0.04, 1.04)
-    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    axes.set_yticks([0, 0.5, 1], ["0%", "50%", "100%"])
 
 
 def show_costs(axes: Axes, least: float, most: float) -> None:

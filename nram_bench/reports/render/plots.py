@@ -58,21 +58,21 @@ def _draw_curve(axes: Axes, points: Sequence[Point]) -> None:
     attempts, updates, loss, level, error = np.array(points).T
     figures.show_shares(axes)
     levels = axes.twinx()
-    restart = 0
-    for attempt in np.unique(attempts):
-        own = attempts == attempt
-        if restart:
-            axes.axvline(restart, **restart_style)
-        marker = "." if own.sum() == 1 else ""
-        axes.plot(updates[own], error[own], marker=marker, **error_style)
-        axes.plot(updates[own], loss[own] / (abs(loss).max() or 1), marker=marker, **loss_style)
-        levels.plot([restart, *updates[own]], [level[own][0], *level[own]], **level_style)
-        restart = updates[own][-1]
+    # One line serves all attempts, with a gap at each restart.
+    firsts = np.flatnonzero(np.diff(attempts)) + 1
+    restarts = updates[firsts - 1]
+    is_alone = np.unique(attempts, return_counts=True)[1] == 1
+    x = np.insert(updates, firsts, np.nan)
+    dots = (np.insert(firsts, 0, 0) + np.arange(len(firsts) + 1))[is_alone].tolist()
+    for values, style in ((error, error_style), (loss / (abs(loss).max() or 1), loss_style)):
+        axes.plot(x, np.insert(values, firsts, np.nan), marker=".", markevery=dots, **style)
+    axes.vlines(restarts, 0, 1, transform=axes.get_xaxis_transform(), **restart_style)
+    levels.plot([0, *updates], [level[0], *level], **level_style)
     levels.set_ylim(*np.multiply(axes.get_ylim(), level.max() + 1))
-    levels.locator_params("y", nbins=5, integer=True)
+    levels.locator_params("y", nbins=3, integer=True)
     levels.spines["right"].set_visible(True)
     axes.set_xlim(left=0)
-    axes.locator_params("x", nbins=5, integer=True, steps=[1, 2, 5, 10])
+    axes.locator_params("x", nbins=4, integer=True, steps=[1, 2, 5, 10])
     axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
 
 

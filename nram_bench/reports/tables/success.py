@@ -75,14 +75,15 @@ def make_cost(report: Report) -> Table:
     score = report.score
     counters = [name for name in list_counters(report.runs) if report.runs[name].any()]
     costs = {name: name for name in (*COUNTS, *counters)} | {"seconds": "cpu_seconds"}
+    by_group = report.runs.groupby("group")
+    off_the_clock = {part: by_group[f"{part}_seconds"].mean().to_dict() for part in ("compile", "test")}
     rows = []
-    for _, group in report.groups.iterrows():
+    for number, group in report.groups.iterrows():
         values = {score: cells.describe_rate(group, score)}
         values |= {heading: cells.describe_cost(group, cost, score) for heading, cost in costs.items()}
         values["wall-clock seconds"] = cells.describe_cost(group, "seconds", score)
-        for part in ("compile", "test"):
-            seconds = report.get_runs(group)[f"{part}_seconds"]
-            values[f"{part} seconds per run"] = Cell(format_number(sum(seconds) / len(seconds)))
+        for part, means in off_the_clock.items():
+            values[f"{part} seconds per run"] = Cell(format_number(means[number]))
         rows.append(Row(group["names"], values))
     notes = [f"{cells.explain_costs(score)} Compiling and the final test are not part of it."]
     return Table("Cost per solution", rows, notes, {heading: heading for heading in (*costs, score)})
