@@ -126,12 +126,12 @@ def test_the_page_leads_with_a_grid_of_tasks_and_methods(tmp_path):
     assert re.findall(r'<th scope="\w+">([^<]*)', first) == [
         "default, gradient",
         "guess",
-        "tasks, of 2",
+        "tasks",
         "copy",
         "swap",
     ]
     assert re.findall(r'<td(?: class="(\w+)"[^>]*)?>([^<]*)', first) == [
-        *(("total", "1"), ("total", "0")),
+        *(("total", "1 of 2"), ("total", "0 of 2 ")),
         *(("all", "2 of 2 "), ("few", "1 of 3 "), ("none", "0 of 3 "), ("", "–")),
     ]
     assert all(f"<b>{score}</b>:" in first for score in ("fit", "solved", "robust", "clean"))

@@ -24,7 +24,7 @@ _Content = TypeVar("_Content")
 
 STYLE = read_style("plots.toml")
 MOST_COLUMNS = 4
-_MOST_PANELS = 40
+_MOST_PANELS = 60
 _MOST_LINES = 30
 _LONGEST_LABEL = 70
 _TITLE_FIT = 150  # A title's size in points, times its characters, that an inch holds.

@@ -79,10 +79,9 @@ def _build_overview(report: Report, board: Leaderboard) -> dict[str, Any]:
     by_task = {}
     if len(board.tasks) > 1:
         totals = [
-            str(tasks) if scored else MISSING.text
-            for tasks, scored in board.entrants[["tasks", f"{score}_runs"]].to_numpy()
+            ranking.count_tasks(board, label, board.ranked_tasks, score) for label in board.entrants.index
         ]
-        by_task[f"tasks, of {len(board.ranked_tasks)}"] = [_Square(Cell(total), "total") for total in totals]
+        by_task["tasks"] = [_Square(total, "total") for total in totals]
     for task in board.tasks:
         by_task[task] = [squares.get((label, task), _Square()) for label in board.entrants.index]
     across = ranking.has_methods_across(board)

@@ -24,7 +24,9 @@ def make_leaderboard(report: Report) -> Table | None:
     rows = []
     for label, entrant in board.entrants.iterrows():
         label = str(label)
-        values = {f"{suite} tasks": _count_tasks(board, label, suite, score) for suite in board.suites}
+        values = {
+            f"{suite} tasks": count_tasks(board, label, tasks, score) for suite, tasks in board.suites.items()
+        }
         values[f"runs {score}"] = Cell(cells.describe_rate(entrant, score).text)
         values["seconds per solution"] = cells.describe_cost(entrant, "cpu_seconds", score)
         values |= cells.describe_waiting(entrant, score)
@@ -119,8 +121,8 @@ def list_warnings(report: Report, board: Leaderboard) -> list[str]:
     return warnings
 
 
-def _count_tasks(board: Leaderboard, label: str, suite: str, score: str) -> Cell:
-    tasks = board.suites[suite]
+def count_tasks(board: Leaderboard, label: str, tasks: list[str], score: str) -> Cell:
+    """How many of these tasks count for an entrant."""
     own = board.get_cells(label, tasks)
     scored = (own[f"{score}_runs"] > 0).sum()
     if not scored:
