@@ -11,10 +11,8 @@ from nram_bench.errors import InputError, printable
 from nram_bench.machine import UNSCORED, Model
 from nram_bench.programs.agreement import find_function, source_agrees
 from nram_bench.programs.compile.text import tidy
-from nram_bench.programs.decompile.api import Decompiled, is_small_enough, list_circuits, write_program
-from nram_bench.programs.decompile.folding import Folder
+from nram_bench.programs.decompile.api import Decompiled, list_circuits, write_program
 from nram_bench.programs.decompile.reach import choose_affordable, find_reach
-from nram_bench.programs.graph import Graph
 from nram_bench.programs.render.printing import LINE_WIDTH, align, write_comment
 from nram_bench.programs.trial import (
     Trial,
@@ -94,20 +92,24 @@ def explain(
 
 def _decompile(model: Model, trial: Trial, notes: list[str], halt: bool) -> Decompiled:
     batches = choose_affordable(model, trial.batches, halt=halt)
+    if not batches:
+        lines = write_comment(
+            *notes, "The model runs for too many steps to watch, but an export has its program."
+        )
+        return Decompiled("\n".join(lines) + "\n", {})
     reach = find_reach(model, batches, halt=halt)
-    folder = Folder(Graph(), trial.least_modulus)
     count, total = (sum(map(len, each)) for each in (batches, trial.batches))
     inputs = f"{count:,} of {total:,}" if count < total else f"{total:,}"
     inputs += f" {trial.description}" if halt else f" {trial.description}, with halting ignored"
     if model.controller.carry_size:
         reason = f"The {model.controller.name!r} controller may choose by more than the present registers."
-    elif not is_small_enough(model.machine, reach):
-        reason = f"The model meets {len(reach.visits):,} patterns of zero registers. Its export has them all."
     else:
         heading = write_comment(*notes, f"Each step, as reached on {inputs}.")
-        return write_program(model.machine, reach, folder, heading)
+        if program := write_program(model.machine, reach, trial.least_modulus, heading):
+            return program
+        reason = "The choice among them is too tangled to print, but an export has it."
     caveat = f"This is not a program, but the circuits seen on {inputs}, in order of first use. {reason}"
-    return list_circuits(model.machine, reach, folder, write_comment(*notes, caveat))
+    return list_circuits(model.machine, reach, trial.least_modulus, write_comment(*notes, caveat))
 
 
 def _describe_layout(task: Task) -> list[str]:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from nram_bench import limits
-from nram_bench.discrete import run_discrete_together
+from nram_bench.discrete import run_discrete
 from nram_bench.errors import InputError
 from nram_bench.evaluation import test_sets
-from nram_bench.machine import Batch, Model, StepLimit
+from nram_bench.machine import UNSCORED, Batch, Model, StepLimit
 from nram_bench.programs.agreement import draw_calls
+from nram_bench.programs.decompile.reach import estimate_step_work
 from nram_bench.registry import Registry
 from nram_bench.task import Task
 
@@ -19,6 +20,8 @@ _RANDOM_EXAMPLES = 256
 _RANDOM_STEP_LIMIT = StepLimit(4, 8)
 _RANDOM_SIZES = range(1, 9)  # For a typed model.
 _LEAST_TYPED_MODULUS = 8
+_FIRST_EXAMPLES = 4
+_MOST_WORK_WHEN_WRONG = 1e9
 
 
 class Trial(NamedTuple):
@@ -73,13 +76,11 @@ def make_trial(model: Model, task: Task | None) -> Trial:
 
 def find_fault(model: Model, task: Task, trial: Trial, *, halt: bool) -> str | None:
     """Say how the model is wrong on the trial, or else at the task's larger sizes. None if it is not."""
-    if fault := _describe_mistakes(model, trial.sized_batches, trial.description, halt):
+    if fault := _describe_mistakes(model, task, trial.sized_batches, halt):
         return fault
     for size in sorted(size for size in task.robust_sizes if size > _largest_size(task)):
         sized = [(size, batch) for batch in test_sets.robust_set(task, [size])[size]]
-        if fault := _describe_mistakes(
-            model, sized, f"test examples of {task.name!r} at size {size:,}", halt
-        ):
+        if fault := _describe_mistakes(model, task, sized, halt):
             return fault
     return None
 
@@ -88,19 +89,29 @@ def _largest_size(task: Task) -> int:
     return max([task.train_sizes[-1], *task.solved_sizes])
 
 
-def _describe_mistakes(
-    model: Model, sized: list[tuple[int, Batch]], description: str, halt: bool
-) -> str | None:
-    batches = [batch for _, batch in sized]
-    wrong_sizes = []
-    for (size, batch), outcome in zip(sized, run_discrete_together(model, batches, halt=halt), strict=True):
-        if (batch.expected >= 0).any():
-            wrong_sizes += [size] * np.count_nonzero(~outcome.right(batch))
+def _describe_mistakes(model: Model, task: Task, sized: list[tuple[int, Batch]], halt: bool) -> str | None:
+    """Test from the least size up. A model that is known to be wrong gets only so much more work."""
+    (size, batch), *others = sorted(sized, key=lambda pair: pair[0])
+    parts = [(size, batch[:_FIRST_EXAMPLES])]
+    if len(batch) > _FIRST_EXAMPLES:
+        parts.append((size, batch[_FIRST_EXAMPLES:]))
+    wrong_sizes: list[int] = []
+    tested = 0
+    work = 0.0
+    for size, batch in parts + others:
+        if not (batch.expected != UNSCORED).any():
+            return None
+        outcome = run_discrete(model, batch, halt=halt)
+        wrong_sizes += [size] * np.count_nonzero(~outcome.right(batch))
+        tested += len(batch)
+        work += estimate_step_work(model) * outcome.steps.sum()
+        if wrong_sizes and work > _MOST_WORK_WHEN_WRONG:
+            break
     if not wrong_sizes:
         return None
-    first = f", first at size {min(wrong_sizes):,}" if len({size for size, _ in sized}) > 1 else ""
+    where = f", first at size {wrong_sizes[0]:,}" if _largest_size(task) > task.train_sizes[0] else ""
     return (
-        f"This program is wrong on {len(wrong_sizes):,} of {sum(map(len, batches)):,} {description}{first}."
+        f"This program is wrong on {len(wrong_sizes):,} of {tested:,} test examples of {task.name!r}{where}."
     )
 
 

@@ -1,9 +1,11 @@
 import itertools
+import math
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nram_bench.programs.decompile.conditions import Patterns, group
+from nram_bench.programs.work import Work
 
 
 def choose(conditions, options, pattern):
@@ -14,7 +16,7 @@ def choose(conditions, options, pattern):
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.dictionaries(st.tuples(*[st.booleans()] * 5), st.sampled_from("abcd"), min_size=1))
 def test_conditions_select_the_right_option_and_have_nothing_to_spare(table):
-    conditions, options = Patterns(list(table)).decide(group(table.values()), frozenset())
+    conditions, options = Patterns(list(table), Work(math.inf)).decide(group(table.values()), frozenset())
 
     def is_right(chain):
         return all(choose(chain, options, pattern) == option for pattern, option in table.items())
@@ -29,6 +31,6 @@ def test_conditions_select_the_right_option_and_have_nothing_to_spare(table):
 
 
 def test_a_register_that_is_needed_anyway_is_preferred():
-    patterns = Patterns([(True, True), (False, False)])
+    patterns = Patterns([(True, True), (False, False)], Work(math.inf))
     for register in (0, 1):
         assert patterns.cover(0b01, 0b10, frozenset({register})) == (((register, True),),)

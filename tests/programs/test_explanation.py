@@ -337,11 +337,11 @@ def test_a_typed_model_is_tested_only_on_a_task_of_its_types():
 
 def test_a_model_too_large_to_watch_or_to_arrange_is_shown_in_part(monkeypatch):
     monkeypatch.setattr("nram_bench.programs.decompile.reach._MOST_WORK", 3e7)
-    monkeypatch.setattr("nram_bench.programs.decompile.api._MOST_SWITCHING_SIZE", 100)
+    monkeypatch.setattr("nram_bench.programs.decompile.api._MOST_WORK", 1000)
     text = " ".join(explain(compile_program(SWITCHING), "copy").text.replace("# ", "").split())
     assert re.search(r"not a program, but the circuits seen on [\d,]+ of 6,040 test", text)
-    with pytest.raises(InputError, match="too many to watch"):
-        explain(dataclasses.replace(compile_program("pass"), step_limit=StepLimit(0, 10**5)))
+    endless = dataclasses.replace(compile_program("pass"), step_limit=StepLimit(0, 10**5))
+    assert "too many steps to watch" in explain(endless).text
 
 
 def test_halting_can_be_ignored():

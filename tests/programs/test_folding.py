@@ -1,6 +1,7 @@
 """Folding, other forms and printing all keep an expression's value, at every M and for all registers."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from nram_bench.programs.compile.steps.parser import Program
 from nram_bench.programs.compile.text import parse
 from nram_bench.programs.decompile.folding import Folder
 from nram_bench.programs.graph import SELECT, Graph, dependencies
-from nram_bench.programs.render.printing import break_line, expression, percent
+from nram_bench.programs.render.printing import break_line, write_expression, write_percent
+from nram_bench.programs.work import Work
 
 GATES = [gate for gate in BUILT_IN_GATES if gate not in (READ, WRITE)]
 
@@ -55,24 +57,24 @@ def random_expressions(graph, seed):
 @pytest.mark.parametrize("least", [2, 3, 5])
 @pytest.mark.parametrize("seed", range(3))
 def test_folding_keeps_the_value_at_every_modulus_from_the_least(seed, least):
-    folder = Folder(Graph(), least)
+    folder = Folder(Graph(), least, Work(math.inf))
     for node in random_expressions(folder.graph, 10 * seed + least):
         folded = folder.evaluator()(node)
         for modulus in (least, least + 1, 7):
             wanted = values(node, modulus)
-            assert values(folded, modulus) == wanted, expression(node, {})
+            assert values(folded, modulus) == wanted, write_expression(node, {})
             assert np.array_equal(np.sign(values(folder.zero_alike(folded), modulus)), np.sign(wanted))
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_every_form_and_the_text_of_a_node_have_its_value(seed):
-    folder = Folder(Graph(), 2)
+    folder = Folder(Graph(), 2, Work(math.inf))
     numbers = map(folder.graph.number, range(-9, 10))
     for node in {*map(folder.evaluator(), random_expressions(folder.graph, seed)), *numbers}:
-        ((_, parsed),) = Program(parse(f"r4 = {expression(node, {})}")).circuits
+        ((_, parsed),) = Program(parse(f"r4 = {write_expression(node, {})}")).circuits
         others = [folder.graph.gate(gate, *arguments) for gate, arguments in forms(node, folder.graph)]
         for other, modulus in itertools.product([*others, *parsed.roots], (2, 5)):
-            assert values(other, modulus) == values(node, modulus), expression(node, {})
+            assert values(other, modulus) == values(node, modulus), write_expression(node, {})
 
 
 @pytest.mark.parametrize(
@@ -92,7 +94,10 @@ def test_every_form_and_the_text_of_a_node_have_its_value(seed):
 def test_what_is_folded(text, least, folded):
     program = Program(parse(f"x = r1; r4 = {text}"))
     ((_, circuit),) = program.circuits
-    assert expression(Folder(program.graph, least).evaluator()(*circuit.roots), {}) == folded
+    assert (
+        write_expression(Folder(program.graph, least, Work(math.inf)).evaluator()(*circuit.roots), {})
+        == folded
+    )
 
 
 def test_a_long_condition_is_broken_between_its_terms_and_means_the_same():
@@ -105,4 +110,4 @@ def test_a_long_condition_is_broken_between_its_terms_and_means_the_same():
 
 
 def test_a_rare_branch_is_not_rounded_away():
-    assert [*map(percent, (1e-6, 0.004, 0.5, 0.9999, 1))] == ["<0.1%", "0.4%", "50%", ">99%", "100%"]
+    assert [*map(write_percent, (1e-6, 0.004, 0.5, 0.9999, 1))] == ["<0.1%", "0.4%", "50%", ">99%", "100%"]

@@ -27,26 +27,26 @@ def command(
     registry = Registry(plugin)
     chosen = registry.task(task) if task else None
     loaded = load_program(model, registry, chosen.signature if chosen else None)
-    exported = ""
     if export:
-        _require_own_file(export, [model, Path((task or "").partition(".py:")[0] + ".py"), Path(task or "")])
+        _require_own_file(export, [str(model), task or "", *(plugin or ())])
         exported = export_python(loaded, halt=not no_halt)
     explanation = explain(loaded, chosen, registry, halt=not no_halt)
     if export:
-        warning = (
-            ["# Exported by nram-bench.", "#", *write_comment(explanation.fault), ""]
-            if explanation.fault
-            else []
-        )
+        if explanation.fault:  # It names the task, so it goes past the two lines that can name an encoding.
+            exported = "\n".join(
+                ["# Exported by nram-bench.", "#", *write_comment(explanation.fault), "", exported]
+            )
         export.parent.mkdir(parents=True, exist_ok=True)
-        export.write_text("\n".join([*warning, exported]), encoding="utf-8")
+        export.write_text(exported, encoding="utf-8")
     if picture:
         explanation.draw(picture)
     print(explanation.text, end="")
 
 
-def _require_own_file(export: Path, inputs: list[Path]) -> None:
+def _require_own_file(export: Path, inputs: list[str]) -> None:
+    """Refuse to write over the program, or over the file of its task or of a plug-in."""
     if export.suffix.lower() != ".py":
         raise InputError(f"An export is a Python module. End the name {export} in .py.")
-    if export.exists() and any(each.is_file() and each.samefile(export) for each in inputs):
+    files = [Path(name).expanduser() for each in inputs for name in (each, each.rpartition(":")[0])]
+    if export.exists() and any(file.is_file() and file.samefile(export) for file in files):
         raise InputError(f"The export would overwrite its input, {export}. Give it another name.")

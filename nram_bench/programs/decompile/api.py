@@ -1,7 +1,10 @@
 """Turn the circuits that a model reaches into text, in the form that is shortest."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from nram_bench.machine import Machine
@@ -12,13 +15,16 @@ from nram_bench.programs.decompile.reach import Reach
 from nram_bench.programs.decompile.statements import Statements
 from nram_bench.programs.decompile.switching import Switcher, list_conditions
 from nram_bench.programs.decompile.wiring import carry_by_wiring, follow_wires
-from nram_bench.programs.graph import ALWAYS, NEVER, Branch, StepGraph
+from nram_bench.programs.graph import ALWAYS, NEVER, Branch, Graph, StepGraph
 from nram_bench.programs.render.listing import Density, write_listing
-from nram_bench.programs.render.printing import chain_headings, percent, register_name, write_comment
+from nram_bench.programs.render.printing import register_name, write_comment, write_headings, write_percent
+from nram_bench.programs.work import TooMuchWorkError, Work
 
 _MOST_PATTERNS = 256  # With more, branches would take long to arrange and longer to read.
-_MOST_BRANCHING_SIZE = 40_000  # Of patterns × wires × registers, for the same reason.
-_MOST_SWITCHING_SIZE = 40_000  # Of patterns × wires.
+_MOST_WORK = 3e7  # For each form of program.
+_WORK_PER_CHARACTER = 20
+_LINE_COST = 6  # In characters.
+_SCARCE_LINE_COST = 1000
 _MOST_CIRCUITS = 24
 _MOST_FOLDED_WIRES = 40_000  # Over all the circuits that are compared for a list of the commonest.
 _SWITCHING_COST = 1.5  # Switching wires are harder to follow than branches of the same length.
@@ -39,34 +45,42 @@ class _Option(NamedTuple):
     text: str
 
 
-def is_small_enough(machine: Machine, reach: Reach) -> bool:
-    """Whether one program can be found for all these visits in a few seconds."""
-    return len(reach.visits) * len(machine.wires) <= _MOST_SWITCHING_SIZE
+def write_program(
+    machine: Machine, reach: Reach, least_modulus: int, heading: list[str]
+) -> Decompiled | None:
+    """Write branches if they are short, and else the shorter of those and switching wires.
 
-
-def write_program(machine: Machine, reach: Reach, folder: Folder, heading: list[str]) -> Decompiled:
-    """Write branches if they are short, and else the shorter of those and switching wires."""
+    Give None if neither can be found in a few seconds.
+    """
     options: list[_Option] = []
-    for program in _arrange_branches(machine, reach, folder):
-        text = _write_text(program, heading, reach)
-        if text.count("\n") <= _FEW_LINES and fits(text, machine):
-            return Decompiled(text, dict(_list_panels(program)))
-        if not options:
-            options.append(_Option(_measure(text.splitlines()), program, text))
-    circuit = Switcher(machine, reach, folder).find_circuit()
-    own_wiring = Branch(circuit)
-    for program in (Branch(_fold(circuit, folder)), own_wiring):
-        text = _write_text(program, heading, reach)
-        options.append(_Option(_SWITCHING_COST * _measure(text.splitlines()), program, text))
-    options.sort(key=lambda option: option.cost)
+    with suppress(TooMuchWorkError):
+        for program in _arrange_branches(machine, reach, _make_folder(least_modulus, _MOST_WORK)):
+            text = _write_text(program, heading, reach)
+            if text.count("\n") <= _FEW_LINES and fits(text, machine):
+                return Decompiled(text, dict(_list_panels(program)))
+            if not options:
+                options.append(_Option(_measure(text.splitlines()), program, text))
+    own_wiring = None
+    with suppress(TooMuchWorkError):
+        folder = _make_folder(least_modulus, _MOST_WORK)
+        own_wiring = Branch(Switcher(machine, reach, folder).find_circuit())
+        for program in (Branch(_fold(own_wiring.step, folder)), own_wiring):
+            text = _write_text(program, heading, reach)
+            options.append(_Option(_SWITCHING_COST * _measure(text.splitlines()), program, text))
     # Folding may ask for gates that the machine lacks, which its own wiring never does.
-    best = next(each for each in options if each.program is own_wiring or fits(each.text, machine))
-    return Decompiled(best.text, dict(_list_panels(best.program)))
+    for _, program, text in sorted(options, key=lambda option: option.cost):
+        if program is own_wiring or fits(text, machine):
+            return Decompiled(text, dict(_list_panels(program)))
+    return None
 
 
-def list_circuits(machine: Machine, reach: Reach, folder: Folder, heading: list[str]) -> Decompiled:
+def _make_folder(least_modulus: int, allowance: float) -> Folder:
+    return Folder(Graph(), least_modulus, Work(allowance))
+
+
+def list_circuits(machine: Machine, reach: Reach, least_modulus: int, heading: list[str]) -> Decompiled:
     """List the commonest circuits. Any register may steer the choice, so all are kept until a halt."""
-    steps = _count_circuits(machine, reach, folder)
+    steps = _count_circuits(machine, reach, _make_folder(least_modulus, math.inf))
     commonest = dict(steps.most_common(_MOST_CIRCUITS))
     total = reach.visits.total()
     shown = {
@@ -103,18 +117,21 @@ def _count_circuits(machine: Machine, reach: Reach, folder: Folder) -> Counter[S
 
 def _arrange_branches(machine: Machine, reach: Reach, folder: Folder) -> Iterator[Branch]:
     """Yield the arrangement that is shortest when roomy, and then the one with the fewest lines."""
-    patterns = len(reach.visits)
-    if patterns > _MOST_PATTERNS or patterns * len(machine.wires) * machine.registers > _MOST_BRANCHING_SIZE:
+    if len(reach.visits) > _MOST_PATTERNS:
         return
+
+    def measure(program: Branch, density: Density, per_line: int) -> int:
+        lines = write_listing(program, density)
+        folder.work.spend(_WORK_PER_CHARACTER * sum(map(len, lines)))
+        return _measure(lines, per_line)
+
     brancher = Brancher(Statements(machine, reach, folder))
     if brancher.count_circuits() <= _MOST_CIRCUITS:
-        yield brancher.arrange(lambda program: _measure(write_listing(program, Density.ROOMY)))
-        yield brancher.arrange(
-            lambda program: _measure(write_listing(program, Density.INLINE), per_line=1000)
-        )
+        yield brancher.arrange(partial(measure, density=Density.ROOMY, per_line=_LINE_COST))
+        yield brancher.arrange(partial(measure, density=Density.INLINE, per_line=_SCARCE_LINE_COST))
 
 
-def _measure(lines: list[str], per_line: int = 6) -> int:
+def _measure(lines: list[str], per_line: int = _LINE_COST) -> int:
     """Measure the length of code, without its comments."""
     return sum(per_line + len(line.partition("#")[0]) for line in lines)
 
@@ -146,7 +163,7 @@ def _write_shares(registers: Sequence[int], reach: Reach) -> list[str]:
     shares = []
     for register in registers:
         steps = sum(count for visit, count in reach.visits.items() if visit.is_zero[register])
-        share = f"{register_name(register)} == 0 in {percent(steps / reach.visits.total())}"
+        share = f"{register_name(register)} == 0 in {write_percent(steps / reach.visits.total())}"
         shares.append(share.replace(" ", "\xa0"))  # So that no line ends inside it.
     return [line.replace("\xa0", " ") for line in write_comment(", ".join(shares) + ".")]
 
@@ -159,7 +176,7 @@ def _list_panels(
     updates = tuple(sorted(above.updates + branch.step.updates))
     circuit = StepGraph(above.writes + branch.step.writes, updates, above.halt or branch.step.halt)
     if not branch.branches:
-        title = f"{', then '.join(path)}: {percent(branch.share)} of steps" if path else "every step"
+        title = f"{', then '.join(path)}: {write_percent(branch.share)} of steps" if path else "every step"
         yield title, circuit
-    for heading, inner in zip(chain_headings(branch.conditions), branch.branches, strict=False):
+    for heading, inner in zip(write_headings(branch.conditions), branch.branches, strict=False):
         yield from _list_panels(inner, circuit, [*path, heading])

@@ -6,19 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nram_bench.discrete import run_discrete_together
-from nram_bench.errors import InputError
+from nram_bench.discrete import run_discrete, run_discrete_together
 from nram_bench.machine import Batch, Model
 from nram_bench.machine.circuits import MOST_TESTED_REGISTERS
 from nram_bench.machine.discrete import DiscreteStep
 
 # Watching each step takes the NumPy interpreter. These are its rough costs in nanoseconds.
-_MOST_WORK = 4e9
+_MOST_WORK = 3e9
 _WORK_PER_GATE = 40  # For one example in one step.
-_WORK_PER_LOGIT = 6  # The same, where the controller is too large to tabulate.
+_WORK_PER_LOGIT = 12  # The same, where the controller is too large to tabulate.
 _WORK_PER_WEIGHT = 0.1
 _WORK_PER_GATE_CALL = 20_000  # For all examples together, in one step.
-_PROBE_EXAMPLES = 8
+_PROBE_EXAMPLES = 4
 
 
 class Visit(NamedTuple):
@@ -36,25 +35,35 @@ class Reach(NamedTuple):
     outputs: frozenset[int]  # The registers that are part of the answer.
 
 
-def choose_affordable(model: Model, batches: Sequence[Batch], *, halt: bool) -> list[Batch]:
-    """Keep as many examples as can be watched in a few seconds: a share of each batch that ends in time."""
+def estimate_step_work(model: Model) -> float:
+    """Estimate the work of watching one example for one step."""
     machine = model.machine
-    longest = _MOST_WORK / (_WORK_PER_GATE_CALL * len(machine.gates))
-    work_per_step: float = _WORK_PER_GATE * len(machine.gates)
+    work: float = _WORK_PER_GATE * len(machine.gates)
     if model.controller.carry_size or machine.registers > MOST_TESTED_REGISTERS:
-        work_per_step += _WORK_PER_LOGIT * machine.logits + _WORK_PER_WEIGHT * model.weights.size
-    probes = [batch[:_PROBE_EXAMPLES] for batch in batches]
-    probes = [probe.with_steps(np.minimum(probe.steps, int(longest) + 1)) for probe in probes]
-    kept = []
+        work += _WORK_PER_LOGIT * machine.logits + _WORK_PER_WEIGHT * model.weights.size
+    return work
+
+
+def choose_affordable(model: Model, batches: Sequence[Batch], *, halt: bool) -> list[Batch]:
+    """Keep as many examples as can be watched in a few seconds: a share of each of the shorter batches."""
+    longest = int(_MOST_WORK / (_WORK_PER_GATE_CALL * len(model.machine.gates)))
+    step_work = estimate_step_work(model)
+    kept = set()
     work = 0.0
-    for batch, outcome in zip(batches, run_discrete_together(model, probes, halt=halt), strict=True):
-        if outcome.steps.max() <= longest:
-            kept.append(batch)
-            work += work_per_step * outcome.steps.mean() * len(batch)
+    probe_work = 0.0
+    for batch in sorted(batches, key=lambda batch: batch.longest):
+        probe = batch[:_PROBE_EXAMPLES]
+        steps = run_discrete(model, probe.with_steps(np.minimum(probe.steps, longest + 1)), halt=halt).steps
+        if steps.max() <= longest:
+            kept.add(batch)
+            work += step_work * steps.mean() * len(batch)
+        probe_work += step_work * steps.sum()
+        if probe_work > _MOST_WORK / 4:
+            break
     if not kept:
-        raise InputError(f"The model runs for over {longest:,.0f} steps, too many to watch. Use --export.")
+        return []
     share = min(1, _MOST_WORK / work)
-    return [batch[: max(1, int(share * len(batch)))] for batch in kept]
+    return [batch[: max(1, int(share * len(batch)))] for batch in batches if batch in kept]
 
 
 def find_reach(model: Model, batches: Sequence[Batch], *, halt: bool) -> Reach:

@@ -8,6 +8,8 @@ from nram_bench.machine.gates import READ, WRITE
 from nram_bench.programs.decompile.folding import Folder
 from nram_bench.programs.graph import Node
 
+_WORK_PER_GATE = 100
+
 
 def follow_wires(
     folder: Folder,
@@ -15,26 +17,28 @@ def follow_wires(
     registers: Sequence[Node],
     carried: Callable[[int, Sequence[Node]], Node],
 ) -> tuple[list[Node | None], list[Node]]:
-    """What each write gate does, and each register's next value. `carried(wire, sources)` is a wire's value.
+    """Find what each write does and each register's next value. `carried(wire, sources)` gives a wire's.
 
     A gate gives way only to a value that the machine already has by then, so the result still fits it.
     """
-    graph, sources = folder.graph, list(registers)
+    folder.work.spend(_WORK_PER_GATE * len(machine.gates))
+    sources = list(registers)
     value = folder.evaluator()
     known = {value(source): source for source in reversed(sources)}
     writes: list[Node | None] = []
     last: Node | None = None
     for gate, wires in zip(machine.gates, machine.argument_wires, strict=True):
         arguments = [carried(wire, sources) for wire in wires]
-        node = graph.gate(
-            gate, *arguments, turn=len(writes) if gate == WRITE else last.turn + 1 if last else 0
-        )
         if gate == WRITE:
-            writes.append(node if changes_memory(value(node), last and value(last)) else None)
-            last, node = writes[-1] or last, folder.zero
+            write = folder.graph.gate(gate, *arguments, turn=len(writes))
+            writes.append(write if changes_memory(value(write), last and value(last)) else None)
+            last = writes[-1] or last
+            node = folder.zero
+        else:
+            node = folder.graph.gate(gate, *arguments, turn=last.turn + 1 if last else 0)
         sources.append(known.setdefault(value(node), node))
     values = [carried(wire, sources) for wire in machine.register_wires]
-    return _without_overwritten(writes, values), values
+    return _drop_overwritten(writes, values), values
 
 
 def carry_by_wiring(wiring: Sequence[int]) -> Callable[[int, Sequence[Node]], Node]:
@@ -48,7 +52,7 @@ def changes_memory(write: Node, previous: Node | None) -> bool:
     return not (puts_back or (previous is not None and previous.arguments == write.arguments))
 
 
-def _without_overwritten(writes: list[Node | None], values: list[Node]) -> list[Node | None]:
+def _drop_overwritten(writes: list[Node | None], values: list[Node]) -> list[Node | None]:
     done = [write for write in writes if write]
     turns_read = {read.turn for node in (*done, *values) for read in node.reads}
     for write, following in pairwise(done):

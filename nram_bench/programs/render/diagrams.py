@@ -16,16 +16,20 @@ from pygraphviz import AGraph
 from nram_bench.machine.gates import READ, WRITE
 from nram_bench.programs.graph import ALWAYS, SELECT, SYMMETRIC, Node, StepGraph, function_name, write_parts
 from nram_bench.programs.render.drawing import MOST_INCHES, picture_file
-from nram_bench.programs.render.printing import OPERATORS, condition_text, register_name
+from nram_bench.programs.render.printing import OPERATORS, register_name, write_condition
 
 _FONT = "DejaVu Sans,sans-serif"
-_REGISTER, _MEMORY, _GATE, _CHOICE = "#cfe5f5", "#fbd9a5", "white", "#e6e6e6"
+_REGISTER = "#cfe5f5"
+_MEMORY = "#fbd9a5"
+_GATE = "white"
+_CHOICE = "#e6e6e6"
 _Inputs = Sequence[tuple[str, Node]]  # Each with its name, if it needs one.
 
 
 def draw_circuits(circuits: dict[str, StepGraph], path: str | os.PathLike[str]) -> None:
-    """A panel for each circuit, from the old registers on the left to the new ones on the right."""
-    file, graph = picture_file(path), AGraph(directed=True, strict=False, rankdir="LR", size=MOST_INCHES)
+    """Draw a panel for each circuit, from the old registers on the left to the new ones on the right."""
+    file = picture_file(path)
+    graph = AGraph(directed=True, strict=False, rankdir="LR", size=MOST_INCHES)
     graph.graph_attr.update(fontname=_FONT, labeljust="l", color="#cccccc", ranksep=0.6)
     graph.node_attr.update(fontname=_FONT, shape="box", style="rounded,filled", height=0.35, width=0.5)
     graph.edge_attr.update(color="#555555", arrowsize=0.7)
@@ -43,7 +47,7 @@ def draw_circuits(circuits: dict[str, StepGraph], path: str | os.PathLike[str]) 
 
 @contextmanager
 def _without_fontconfig_warnings() -> Iterator[None]:
-    """The Fontconfig inside pygraphviz complains of the system's newer sample files, which it never uses."""
+    """Hide the complaints of pygraphviz's Fontconfig about newer sample files, which it never uses."""
     sys.stderr.flush()
     with TemporaryFile() as caught, os.fdopen(os.dup(2), "wb") as errors:
         os.dup2(caught.fileno(), 2)
@@ -56,55 +60,58 @@ def _without_fontconfig_warnings() -> Iterator[None]:
 
 
 class _Panel:
-    """Every label is inside a box, where no wire can cross it. Registers are the rows of a table."""
+    """Draws one circuit. Every label is inside a box, where no wire can cross it."""
 
     def __init__(self, graph: AGraph, circuit: StepGraph) -> None:
-        self.graph, self.circuit = graph, circuit
+        self.graph = graph
+        self.circuit = circuit
         self.drawn: set[Node] = set()
         self.registers: set[int] = set()
 
     def draw(self) -> None:
         for write in self.circuit.writes:
-            self._gate(write)
+            self._add_gate(write)
         updates = dict(self.circuit.updates)
-        self._table("new", "max", {r: _row(f"{register_name(r)}′", node) for r, node in updates.items()})
+        self._add_table(
+            "new", "max", {r: _write_row(f"{register_name(r)}′", node) for r, node in updates.items()}
+        )
         for register, node in updates.items():
             if node.number is None:
-                self._wire(node, "new", f"p{register}:w")
-        self._table("old", "min", {register: register_name(register) for register in self.registers})
+                self._add_wire(node, "new", f"p{register}:w")
+        self._add_table("old", "min", {register: register_name(register) for register in self.registers})
         if halt := self.circuit.halt:
-            text = "halt" if halt == ALWAYS else f"halt if {condition_text(halt)}"
-            self._box("halt", textwrap.fill(text, 24), _CHOICE)
+            text = "halt" if halt == ALWAYS else f"halt if {write_condition(halt)}"
+            self._add_box("halt", textwrap.fill(text, 24), _CHOICE)
         if not self.graph:  # Graphviz leaves out an empty panel.
-            self._box("pass", "pass", _GATE)
+            self._add_box("pass", "pass", _GATE)
 
     def _name(self, key: object) -> str:
         return f"{self.graph.name} {key}"
 
-    def _box(self, key: object, label: str, colour: str, **attributes: object) -> None:
+    def _add_box(self, key: object, label: str, colour: str, **attributes: object) -> None:
         self.graph.add_node(self._name(key), label=label, fillcolor=colour, **attributes)
 
-    def _table(self, key: str, rank: str, rows: dict[int, str]) -> None:
+    def _add_table(self, key: str, rank: str, rows: dict[int, str]) -> None:
         if rows:
             cells = "".join(f'<tr><td port="p{r}" align="left">{rows[r]}</td></tr>' for r in sorted(rows))
             table = f'<<table border="0" cellborder="1" cellspacing="0" cellpadding="6">{cells}</table>>'
-            self._box(key, table, _REGISTER, shape="plain", style="filled")
+            self._add_box(key, table, _REGISTER, shape="plain", style="filled")
             self.graph.add_subgraph([self._name(key)], name=f"{rank} {self.graph.name}", rank=rank)
 
-    def _wire(self, source: Node, key: object, port: str) -> None:
+    def _add_wire(self, source: Node, key: object, port: str) -> None:
         if source.register is not None:
             self.registers.add(source.register)
             start, start_port = "old", f"p{source.register}:e"
         else:
-            self._gate(source)
+            self._add_gate(source)
             start, start_port = str(source.order), "e"
         self.graph.add_edge(self._name(start), self._name(key), tailport=start_port, headport=port)
 
-    def _gate(self, node: Node) -> None:
+    def _add_gate(self, node: Node) -> None:
         if node in self.drawn:
             return
         self.drawn.add(node)
-        label, colour, inputs = _described(node)
+        label, colour, inputs = _describe(node)
         # With several writes, or a read after one, the order matters and no arrow shows it.
         earlier = sum(write.turn < node.turn for write in self.circuit.writes)
         if node.gate == WRITE and len(self.circuit.writes) > 1:
@@ -112,21 +119,23 @@ class _Panel:
         elif earlier:
             label += f" after write {earlier}"
         if has_ports := any(name for name, _ in inputs):
-            self._box(node.order, _with_ports(label, inputs), colour, margin=0.03)
+            self._add_box(node.order, _write_ports(label, inputs), colour, margin=0.03)
         else:
-            self._box(node.order, label, colour)
+            self._add_box(node.order, label, colour)
         for port, (_, source) in enumerate(inputs):
             if source.number is None:
-                self._wire(source, node.order, f"p{port}:w" if has_ports else "w")
+                self._add_wire(source, node.order, f"p{port}:w" if has_ports else "w")
 
 
-def _row(name: str, source: Node) -> str:
-    """A number is written where it is used, which spares the wires many crossings."""
+def _write_row(name: str, source: Node) -> str:
+    """Write a number where it is used, which spares the wires many crossings."""
     return name if source.number is None else f"{name} ← {source.number}"
 
 
-def _with_ports(title: str, inputs: _Inputs) -> str:
-    texts = ('<br align="left"/>'.join(map(escape, [*textwrap.wrap(_row(*each), 32), ""])) for each in inputs)
+def _write_ports(title: str, inputs: _Inputs) -> str:
+    texts = (
+        '<br align="left"/>'.join(map(escape, [*textwrap.wrap(_write_row(*each), 32), ""])) for each in inputs
+    )
     first, *others = (
         f'<td port="p{port}" align="left"><font point-size="10">{text}</font></td>'
         for port, text in enumerate(texts)
@@ -135,11 +144,12 @@ def _with_ports(title: str, inputs: _Inputs) -> str:
     return f'<<table border="0" cellspacing="0">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>>'
 
 
-def _described(node: Node) -> tuple[str, str, _Inputs]:
-    """A node's label and colour, and its inputs."""
-    gate, arguments = node.gate, node.arguments
+def _describe(node: Node) -> tuple[str, str, _Inputs]:
+    """Give a node's label and colour, and its inputs."""
+    gate = node.gate
+    arguments = node.arguments
     if gate is None:
-        return "if", _CHOICE, [*zip([*map(condition_text, node.conditions), "else"], arguments, strict=True)]
+        return "if", _CHOICE, [*zip([*map(write_condition, node.conditions), "else"], arguments, strict=True)]
     if gate == SELECT:
         return "select", _CHOICE, [*zip(("if", "then", "else"), arguments, strict=True)]
     if gate == WRITE:
@@ -147,8 +157,10 @@ def _described(node: Node) -> tuple[str, str, _Inputs]:
         return "write", _MEMORY, [*zip(("if", "address", "value")[-len(parts) :], parts, strict=True)]
     if node.tested:
         return "!= 0", _GATE, [("", node.tested)]
-    name, colour = function_name(gate), _MEMORY if gate == READ else _GATE
-    unnamed, numbers = [("", each) for each in arguments], [each.number for each in arguments]
+    name = function_name(gate)
+    colour = _MEMORY if gate == READ else _GATE
+    unnamed = [("", each) for each in arguments]
+    numbers = [each.number for each in arguments]
     if gate in OPERATORS and numbers[0] is None and numbers[1] is not None:
         return f"{OPERATORS[gate]} {numbers[1]}", colour, unnamed
     if set(numbers) <= {None} and (gate in SYMMETRIC or len(arguments) < 2):

@@ -12,11 +12,12 @@ from nram_bench.machine import Array
 from nram_bench.programs.render.trace_table import Trace
 
 _FORMATS = (".png", ".svg", ".pdf")
-_DPI, MOST_INCHES = 96, 80
+_DPI = 96
+MOST_INCHES = 80
 
 
 def picture_file(path: str | os.PathLike[str]) -> Path:
-    """A place to save a picture, with its folder made."""
+    """Check the name of a picture, and make its folder."""
     file = Path(path)
     if file.suffix.lower() not in _FORMATS:
         raise InputError(f"Cannot tell the picture format of {path}. End its name in {', '.join(_FORMATS)}.")
@@ -25,7 +26,7 @@ def picture_file(path: str | os.PathLike[str]) -> Path:
 
 
 def draw_trace(trace: Trace, addresses: Array, file: Path) -> None:
-    """Where each read and write goes over time, above the chance of stopping at each step."""
+    """Draw where each read and write goes over time, above the chance of stopping at each step."""
     steps, accesses = addresses.shape[:2]
     figure = Figure(figsize=(7, 1.6 + 2.2 * accesses), layout="constrained")
     panels = np.atleast_1d(figure.subplots(accesses + 1, sharex=True, height_ratios=[2] * accesses + [1]))

@@ -11,21 +11,24 @@ from nram_bench.programs.graph import ALWAYS, Branch, Node, write_parts
 from nram_bench.programs.render.printing import (
     INDENT,
     LINE_WIDTH,
-    assigned,
     break_line,
-    chain_headings,
-    condition_text,
-    expression,
-    guard_text,
-    percent,
     register_name,
+    write_condition,
+    write_expression,
+    write_guard,
+    write_headings,
+    write_percent,
+    write_value,
 )
 
-_LONGEST_UNNAMED, _LONGEST_TOGETHER = 36, 40
+_LONGEST_UNNAMED = 36
+_LONGEST_TOGETHER = 40
 _Names = dict[Node, str]
 
 
 class Density(IntEnum):
+    """How much goes on one line."""
+
     ROOMY = 0  # A line for each statement.
     JOINED = 1  # Statements share a line.
     INLINE = 2  # So do a branch and its heading.
@@ -34,13 +37,14 @@ class Density(IntEnum):
 def write_listing(
     branch: Branch, density: Density, width: int = LINE_WIDTH, names: _Names | None = None
 ) -> list[str]:
+    """Write a branch as lines. `names` has the values that the lines above have named."""
     block = _Block(branch, names or {}, width, density)
     statements = block.before
     lines = _pack(statements, density, width) if branch.branches else []
-    for heading, inner in zip(chain_headings(branch.conditions), branch.branches, strict=False):
+    for heading, inner in zip(write_headings(branch.conditions), branch.branches, strict=False):
         body = write_listing(inner, density, width - len(INDENT), block.names)
         keyword, _, test = heading.partition(" ")
-        note = f"  # {percent(inner.share)}"
+        note = f"  # {write_percent(inner.share)}"
         if heading == "else" and body == ["pass"]:
             continue
         is_simple = len(body) == 1 and not body[0].startswith("if ")
@@ -49,9 +53,8 @@ def write_listing(
         else:
             lines += [*break_line(f"{keyword} " if test else keyword, test, f":{note}", width)]
             lines += [INDENT + line for line in body]
-    return lines + _pack(block.after if branch.branches else statements + block.after, density, width) or [
-        "pass"
-    ]
+    lines += _pack(block.after if branch.branches else statements + block.after, density, width)
+    return lines or ["pass"]
 
 
 def _pack(statements: list[list[str]], density: Density, width: int) -> list[str]:
@@ -71,22 +74,23 @@ class _Block:
     """The statements that a branch has around its own chain: updates come after it, and all else before."""
 
     def __init__(self, branch: Branch, names: _Names, width: int, density: Density) -> None:
-        self.branch, self.names, self.width = branch, dict(names), width
+        self.names = dict(names)
+        self.width = width
         self.before: list[list[str]] = []
         step = branch.step
-        later_writes = [root.turn for inner in branch.branches for root in _writes(inner)]
-        nodes = self._unnamed(branch.roots)
-        self.uses = Counter([*branch.roots, *(each for node in nodes for each in _parts(node))])
+        later_writes = [root.turn for inner in branch.branches for root in _list_writes(inner)]
+        nodes = self._list_unnamed(branch.roots)
+        self.uses = Counter([*branch.roots, *(each for node in nodes for each in _list_parts(node))])
         for done, write in enumerate(step.writes, start=1):
             # The reads that must not see this write come before it.
-            later = self._unnamed(branch.roots[done:])
+            later = self._list_unnamed(branch.roots[done:])
             self._name([node for node in later if node.gate == READ and node.turn <= write.turn], write)
-            self._write(write)
+            self._add_write(write)
         # Where lines are scarce, the reads that inner chains share join those of the outer one.
         users = list(branch.branches)
         if density == Density.INLINE:
             users = [user for inner in users for user in (Branch(inner.step), *inner.branches)]
-        inside = Counter(node for user in users for node in self._unnamed(user.roots))
+        inside = Counter(node for user in users for node in self._list_unnamed(user.roots))
         first_turn = min(later_writes, default=None)
         self._name(
             node
@@ -96,20 +100,20 @@ class _Block:
             and (first_turn is None or all(read.turn <= first_turn for read in node.reads))
         )
         values = [node for _, node in step.updates]
-        self._name([n for n in self._unnamed(values) if n.gate == READ and branch.branches], *values)
-        self.after = self._updates(dict(step.updates))
+        self._name([n for n in self._list_unnamed(values) if n.gate == READ and branch.branches], *values)
+        self.after = self._write_updates(dict(step.updates))
         if step.halt == ALWAYS:
             self.after.append(["halt"])
         elif step.halt:
-            self.after.append(break_line("if ", condition_text(step.halt), ": halt", width))
+            self.after.append(break_line("if ", write_condition(step.halt), ": halt", width))
 
-    def _unnamed(self, roots: Iterable[Node]) -> list[Node]:
-        """All that printing these would spell out, each after its parts."""
+    def _list_unnamed(self, roots: Iterable[Node]) -> list[Node]:
+        """List all that printing these would spell out, each after its parts."""
         found: dict[Node, None] = {}
 
         def visit(node: Node) -> None:
             if node.arguments and node not in found and node not in self.names:
-                for part in _parts(node):
+                for part in _list_parts(node):
                     visit(part)
                 found[node] = None
 
@@ -120,10 +124,10 @@ class _Block:
     def _name(self, required: Iterable[Node], *roots: Node) -> None:
         """Name the required nodes, and whatever in them or in the roots is long or used again."""
         required = list(required)
-        for node in self._unnamed([*required, *roots]):
+        for node in self._list_unnamed([*required, *roots]):
             if node.gate == WRITE:
                 continue
-            text = assigned(node, self.names)
+            text = write_value(node, self.names)
             is_step = (
                 node.gate in (ADD, SUB)
                 and node.arguments[1].number
@@ -132,16 +136,17 @@ class _Block:
             )
             is_long = len(text) > _LONGEST_UNNAMED and node not in roots
             if node in required or is_long or (self.uses[node] > 1 and not is_step):
-                self.names[node] = next(name for name in _names() if name not in self.names.values())
+                self.names[node] = next(name for name in _list_names() if name not in self.names.values())
                 self.before.append(break_line(f"{self.names[node]} = ", text, "", self.width))
 
-    def _write(self, write: Node) -> None:
+    def _add_write(self, write: Node) -> None:
         *test, address, value = write_parts(write)
-        arguments = f"{expression(address, self.names)}, {expression(value, self.names)}"
+        arguments = f"{write_expression(address, self.names)}, {write_expression(value, self.names)}"
         if not test:
             self.before.append(break_line("write(", arguments, ")", self.width))
             return
-        guard, last = guard_text(test[0], self.names), self.before[-1] if self.before else [""]
+        guard = write_guard(test[0], self.names)
+        last = self.before[-1] if self.before else [""]
         if test[0] in self.names and last[0].startswith(f"if {guard}:"):  # It joins the write before it.
             earlier = self.before.pop()
             heading = [f"if {guard}:", *(earlier[1:] or [INDENT + earlier[0].partition(": ")[2]])]
@@ -153,9 +158,9 @@ class _Block:
         body = break_line("write(", arguments, ")", self.width - len(INDENT))
         self.before.append(heading + [INDENT + line for line in body])
 
-    def _updates(self, updates: dict[int, Node]) -> list[list[str]]:
-        """A few short ones go together. Otherwise each register is set after its last use, if it can be."""
-        texts = {register_name(register): assigned(node, self.names) for register, node in updates.items()}
+    def _write_updates(self, updates: dict[int, Node]) -> list[list[str]]:
+        """Write a few short updates together. Else set each register after its last use, if it can be."""
+        texts = {register_name(register): write_value(node, self.names) for register, node in updates.items()}
         together = f"{', '.join(texts)} = {', '.join(texts.values())}"
         if len(texts) > 1 and len(together) <= _LONGEST_TOGETHER and " if " not in together:
             return [[together]]
@@ -167,13 +172,13 @@ class _Block:
         return statements
 
 
-def _parts(node: Node) -> tuple[Node, ...]:
+def _list_parts(node: Node) -> tuple[Node, ...]:
     return write_parts(node) if node.gate == WRITE else node.arguments
 
 
-def _writes(branch: Branch) -> list[Node]:
-    return [*branch.step.writes, *(write for inner in branch.branches for write in _writes(inner))]
+def _list_writes(branch: Branch) -> list[Node]:
+    return [*branch.step.writes, *(write for inner in branch.branches for write in _list_writes(inner))]
 
 
-def _names() -> Iterator[str]:
+def _list_names() -> Iterator[str]:
     return (f"{letter}{number or ''}" for number in itertools.count() for letter in "xyzuvwabcdefghkmnpqst")

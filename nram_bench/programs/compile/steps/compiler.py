@@ -12,6 +12,7 @@ from nram_bench.machine import Machine, Model
 from nram_bench.machine.gates import PAPER_GATES, Gate
 from nram_bench.programs.compile.steps.parser import Known, Program, split_cases
 from nram_bench.programs.compile.steps.placement import (
+    WORK_PER_NODE,
     DoesNotFitError,
     Form,
     Needs,
@@ -23,7 +24,6 @@ from nram_bench.programs.compile.text import parse
 from nram_bench.programs.compile.weights import Units, build_model
 from nram_bench.programs.graph import Node, StepGraph, Test
 
-_WORK_PER_NODE = 15  # In the units of `Program.spend`.
 _WORK_PER_WIRE = 30
 
 _Schedules = dict[StepGraph, tuple[Needs, Schedule]]
@@ -60,16 +60,13 @@ def _list_needs(program: Program, machine: Machine) -> Iterator[Needs]:
     zero_register = max(spare) if spare and machine.uses_memory else None
     for circuit in dict.fromkeys(circuit for _, circuit in program.circuits):
         needs = Needs(circuit, program.graph, machine.registers, zero_register)
-        program.spend(_WORK_PER_NODE * len(needs.nodes))
+        program.work.spend(WORK_PER_NODE * len(needs.nodes))
         yield needs
 
 
 def _search_schedules(program: Program, machine: Machine) -> _Schedules:
-    def spend(nodes: int) -> None:
-        program.spend(_WORK_PER_NODE * nodes)
-
     return {
-        needs.circuit: (needs, Scheduler(needs, machine.gates, spend=spend).find_schedule())
+        needs.circuit: (needs, Scheduler(needs, machine.gates, program.work).find_schedule())
         for needs in _list_needs(program, machine)
     }
 
@@ -123,7 +120,7 @@ def _list_raised_logits(
     wirings = {circuit: wire(*scheduled, machine) for circuit, scheduled in schedules.items()}
     for case, circuit in program.circuits:
         wires, sources = wirings[circuit]
-        program.spend(_WORK_PER_WIRE * len(wires))
+        program.work.spend(_WORK_PER_WIRE * len(wires))
         for logits, carried in zip(machine.wires, wires, strict=True):
             for known, chosen in split_cases(functools.partial(_choose, program, carried), case):
                 yield known, logits.start + (chosen if isinstance(chosen, int) else sources[chosen])

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TypeVar
 
 from nram_bench import limits
-from nram_bench.errors import InputError, unknown_name
+from nram_bench.errors import unknown_name
 from nram_bench.machine.gates import ADD, BUILT_IN_GATES, EQ, LE, LT, MAX, MIN, NEGATE, READ, SUB, WRITE, Gate
 from nram_bench.machine.words import LEAST, MOST
 from nram_bench.programs.compile.text import error_at
@@ -23,14 +23,16 @@ from nram_bench.programs.graph import (
     Test,
     function_name,
 )
+from nram_bench.programs.work import Work
 
 Known = Mapping[int, bool]  # Whether each of the registers tested so far is zero.
 _Decision = TypeVar("_Decision")
 
-# Each case goes through the text again, so the work is bounded as a whole. A unit takes about 0.1 µs.
+# Each case goes through the text again, so the work is bounded as a whole.
 _MOST_WORK = 30_000_000
 _STATEMENT_WORK = 20
 _TERM_WORK = 4
+_TOO_LONG = "The program is too long for its number of cases. Test fewer registers, or make it shorter."
 
 _COMPARISONS = {ast.Lt: LT, ast.LtE: LE, ast.Eq: EQ, ast.Gt: LT, ast.GtE: LE}
 _NUMBERED_REGISTER = re.compile(r"r([1-9][0-9]{0,8})")
@@ -63,7 +65,7 @@ class Program:
         self.registers: dict[str, int] = {}
         self._functions = _BUILT_IN_FUNCTIONS | {function_name(gate): gate for gate in gates}
         self._conditions: dict[ast.expr, Condition | None] = {}
-        self._work = 0
+        self.work = Work(_MOST_WORK, _TOO_LONG)
         statements = self._declare_registers(module)
         cases = split_cases(partial(self._walk, statements), {})
         self.circuits = list(islice(cases, limits.LAYER_WIDTH + 1))
@@ -71,20 +73,12 @@ class Program:
 
     def holds(self, condition: Condition, known: Known) -> bool:
         """Decide a condition under `split_cases`, which calls again once a missing register is known."""
-        self.spend(_TERM_WORK * sum(map(len, condition)))
+        self.work.spend(_TERM_WORK * sum(map(len, condition)))
         possible = [term for term in condition if all(known.get(r, zero) == zero for r, zero in term)]
         untested = [[register for register, _ in term if register not in known] for term in possible]
         if possible and all(untested):
             raise _UndecidedError(min(untested, key=len)[0])
         return bool(possible)
-
-    def spend(self, work: int) -> None:
-        """Count work towards the limit for one program."""
-        self._work += work
-        if self._work > _MOST_WORK:
-            raise InputError(
-                "The program is too long for its number of cases. Test fewer registers, or make it shorter."
-            )
 
     def _declare_registers(self, module: ast.Module) -> Sequence[ast.stmt]:
         """Note the registers' names, and return the statements after their declaration."""
@@ -111,7 +105,7 @@ class Program:
 
     def _run(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
-            self.spend(_STATEMENT_WORK)
+            self.work.spend(_STATEMENT_WORK)
             match statement:
                 case ast.Assign([ast.Name() as target], value):
                     self._assign(target, self._evaluate(value))
@@ -129,7 +123,7 @@ class Program:
                 case ast.If(test, [ast.Expr(ast.Name("halt"))], []):
                     # It changes no gate, so it needs no case of its own.
                     self._halt += self._require_condition(test)
-                    self.spend(len(self._halt))
+                    self.work.spend(len(self._halt))
                 case ast.If(test, body, otherwise):
                     self._run(body if self.holds(self._require_condition(test), self._known) else otherwise)
                 case ast.Pass():
@@ -156,7 +150,7 @@ class Program:
             raise error_at(target, "Assign a register at most once in a step")
 
     def _evaluate(self, expression: ast.expr) -> Node:
-        self.spend(_STATEMENT_WORK)
+        self.work.spend(_STATEMENT_WORK)
         match expression:
             case ast.Name(name) if name in self.registers:
                 return self.graph.register(self.registers[name])
@@ -207,7 +201,7 @@ class Program:
         if condition is None:
             node = self.graph.gate(SELECT, self._evaluate_test(choice.test), *options)
         else:
-            self.spend(len(condition))
+            self.work.spend(len(condition))
             node = self.graph.choice([condition], options)
         if len(self._writes) != writes:
             raise error_at(choice, "Put a conditional write under an if statement")
@@ -225,7 +219,7 @@ class Program:
         return self._apply(gate, *map(self._evaluate, arguments))
 
     def _apply(self, gate: Gate, *arguments: Node) -> Node:
-        self.spend(2 * _STATEMENT_WORK)
+        self.work.spend(2 * _STATEMENT_WORK)
         node = self.graph.gate(gate, *arguments, turn=len(self._writes))
         if gate != WRITE:
             return node

@@ -5,7 +5,7 @@ A set of positions in the list of gates is an integer with a bit for each.
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,8 +15,10 @@ from nram_bench.machine import Machine
 from nram_bench.machine.gates import READ, WRITE, Gate
 from nram_bench.programs.compile.steps.forms import forms
 from nram_bench.programs.graph import Graph, Node, StepGraph, dependencies
+from nram_bench.programs.work import Work
 
-MOST_DEAD_ENDS = 20_000
+WORK_PER_NODE = 30
+_MOST_DEAD_ENDS = 20_000
 
 
 class DoesNotFitError(InputError):
@@ -54,7 +56,10 @@ class Needs:
         if zero_register is not None:
             self.given[graph.number(0)] = zero_register
         self.nodes = [node for node in dependencies(circuit.roots) if node.gate]
-        limits.require_within("A step's gates", len(self.nodes), 0, limits.GATES)
+        if len(self.nodes) > limits.GATES:
+            raise DoesNotFitError(
+                f"A step's gates must be from 0 to {limits.GATES}, not {len(self.nodes):,}."
+            )
         self.wanted = self.find_results(circuit.roots)
         reads = [node for node in self.nodes if node.gate == READ]
         writes = circuit.writes
@@ -109,22 +114,15 @@ def wire(needs: Needs, schedule: Schedule, machine: Machine) -> tuple[list[Node 
 
 
 class Scheduler:
-    """Searches depth-first from the last gate to the first, so that only what is asked for gets computed.
-
-    It gives up after `most_dead_ends`, and reports the size of each state that it tries to `spend`.
-    """
+    """Searches depth-first from the last gate to the first, so that only what is asked for gets computed."""
 
     def __init__(
-        self,
-        needs: Needs,
-        gates: tuple[Gate, ...],
-        most_dead_ends: int = MOST_DEAD_ENDS,
-        spend: Callable[[int], None] | None = None,
+        self, needs: Needs, gates: tuple[Gate, ...], work: Work, most_dead_ends: int = _MOST_DEAD_ENDS
     ) -> None:
         self._needs = needs
         self._gates = gates
+        self._work = work
         self._most_dead_ends = most_dead_ends
-        self._spend = spend
         self._zero = needs.graph.number(0)
         self._positions = _find_positions(gates)
         self._plans: dict[Node, _Plan] = {}
@@ -149,6 +147,7 @@ class Scheduler:
     def _plan(self, node: Node) -> _Plan:
         if node in self._plans:
             return self._plans[node]
+        self._work.spend(10 * WORK_PER_NODE)
         usable = []
         befores = []
         positions = self._positions[WRITE] if node is self._zero else 0  # A write gate's result is 0.
@@ -173,8 +172,7 @@ class Scheduler:
             return None
         before = frozenset[Node]().union(*(self._plan(node).before for node in wanted))
         needed = wanted | before
-        if self._spend:
-            self._spend(1 + len(needed))
+        self._work.spend(WORK_PER_NODE * (2 + len(needed)))
         if self._may_fit(count, needed):
             if not count:
                 return []
