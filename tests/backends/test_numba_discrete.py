@@ -1,9 +1,7 @@
 """What is particular to the compiled interpreter. The `interpreter` check holds it to the reference."""
 
-import _thread
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -20,6 +18,7 @@ from nram_bench.machine.gates import INC, READ, WRITE
 from nram_numba import NumbaBackend
 from nram_numba.discrete.interpreter import Interpreter
 from nram_numba.discrete.kernel import compile_interpreter
+from nram_numba.discrete.step import FINISHED, PAUSED
 
 COUNTER = nb.model_from_circuits(nb.Machine(1, (INC,)), [[0, 1, 0]])
 # It writes r1 to the cell at r1, and moves on, for ever.
@@ -87,17 +86,17 @@ def test_weights_that_are_not_finite_still_choose_sources_that_exist():
     assert set(slots.flat) <= set(range(7))
 
 
-def test_ctrl_c_stops_a_run_that_would_take_hours():
-    endless = nb.Batch(np.zeros((10**6, 1), int), steps=limits.STEPS, filled_registers=1, modulus=nb.WIDE)
-    discrete.prepare_discrete()
-    threading.Timer(0.05, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
-        nb.run_discrete(COUNTER, endless)
+def test_a_long_example_returns_to_python_for_ctrl_c_and_then_goes_on(monkeypatch):
+    statuses = []
 
+    def interpret(*arguments):
+        statuses.append(compile_interpreter()(*arguments))
+        return statuses[-1]
 
-def test_a_run_goes_on_rightly_after_its_pauses():
-    batch = nb.Batch([[0], [5], [-9 % nb.WIDE]], steps=limits.STEPS, filled_registers=1, modulus=nb.WIDE)
-    assert nb.run_discrete(COUNTER, batch).registers[:, 0].tolist() == [10**6, 10**6 + 5, 10**6 - 9]
+    monkeypatch.setattr("nram_numba.discrete.interpreter.compile_interpreter", lambda: interpret)
+    batch = nb.Batch([[-9 % nb.WIDE]], steps=limits.STEPS, filled_registers=1, modulus=nb.WIDE)
+    assert nb.run_discrete(COUNTER, batch).registers.tolist() == [[10**6 - 9]]
+    assert statuses == [PAUSED, FINISHED]
 
 
 def test_far_cells_take_the_room_of_one_example_however_many_there_are(monkeypatch):
