@@ -31,37 +31,37 @@ class FileTask(TypedTask):
     def __init__(self, name: str, signature: Signature, train: list[Row], test: list[Row] | None) -> None:
         self.name = name
         self.signature = signature
-        by_input = _group_by_input(train)
-        tested = _group_by_input(test or [])
-        _warn_of_conflicts(by_input, tested)
-        agreed = [rows[0] for rows in by_input.values() if len(rows) == 1]
+        trained = _Inputs(train)
+        tested = _Inputs(test or [])
+        _warn_of_conflicts(trained, tested)
+        agreed = [row for key, row in trained.first.items() if not trained.other or key not in trained.other]
         if not agreed:
             raise InputError(f"{train[0].file} gives each input several outputs. Is an input column missing?")
         if test is None:
-            agreed, held_out = _hold_out(agreed)
+            agreed, self.test_rows = _hold_out(agreed)
         else:
-            held_out = [row for key, rows in tested.items() if key not in by_input for row in rows]
-        disputed = [row for rows in by_input.values() if len(rows) > 1 for row in rows]
-        self.training_rows = sorted([*agreed, *disputed], key=lambda row: row.number)
-        self.test_rows = held_out
-        self.uncounted = sum(key in by_input for key in tested)  # Test inputs that training has too.
-        self._examples = [row.example for row in agreed]
+            pairs = [*tested.first.items(), *tested.other.items()]
+            self.test_rows = _in_order([row for key, row in pairs if key not in trained.first])
+        disputed = [row for pair in trained.conflicts() for row in pair]
+        self.training_rows = _in_order([*agreed, *disputed]) if disputed else agreed
+        self.uncounted = sum(key in trained.first for key in tested.first)  # Test inputs that training has.
+        self._rows = agreed
 
     def draw(self, rng: np.random.RandomState, size: int, count: int) -> list[Example]:
         """Draw up to `count` distinct training rows."""
         generator = np.random.default_rng(rng.randint(2**31))  # Its choice does not shuffle all the rows.
-        total = len(self._examples)
-        return [self._examples[index] for index in generator.choice(total, min(count, total), replace=False)]
+        chosen = generator.choice(len(self._rows), min(count, len(self._rows)), replace=False)
+        return [self._rows[index].example for index in chosen]
 
     def test_examples(self) -> list[Example]:
         """The held-out rows that count, in the file's order."""
         return [row.example for row in self.test_rows]
 
     def _defining_parts(self) -> Iterator[object]:
-        for examples in (self._examples, self.test_examples()):
-            yield len(examples)
-            for first in range(0, len(examples), _HASHED_AT_ONCE):
-                yield examples[first : first + _HASHED_AT_ONCE]
+        for rows in (self._rows, self.test_rows):
+            yield len(rows)
+            for first in range(0, len(rows), _HASHED_AT_ONCE):
+                yield [row.example for row in rows[first : first + _HASHED_AT_ONCE]]
 
 
 def input_key(inputs: Sequence[Any]) -> Hashable:
@@ -69,21 +69,32 @@ def input_key(inputs: Sequence[Any]) -> Hashable:
     return tuple([tuple(value) if isinstance(value, list) else value for value in inputs])
 
 
-def _group_by_input(rows: list[Row]) -> dict[Hashable, list[Row]]:
-    """For each input, its first row, and the first that gives another output."""
-    groups: dict[Hashable, list[Row]] = {}
-    for row in rows:
-        group = groups.setdefault(input_key(row.example.inputs), [])
-        if not group or (len(group) == 1 and group[0].example.outputs != row.example.outputs):
-            group.append(row)
-    return groups
+class _Inputs:
+    """Rows by their input: the `first` that has it, and the first `other` that gives it another output."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.first: dict[Hashable, Row] = {}
+        self.other: dict[Hashable, Row] = {}
+        for row in rows:
+            key = input_key(row.example.inputs)
+            first = self.first.setdefault(key, row)
+            if first is not row and first.example.outputs != row.example.outputs:
+                self.other.setdefault(key, row)
+
+    def conflicts(self) -> list[tuple[Row, Row]]:
+        """The pairs of rows that contradict each other."""
+        return [(self.first[key], row) for key, row in self.other.items()]
 
 
-def _warn_of_conflicts(train: dict[Hashable, list[Row]], test: dict[Hashable, list[Row]]) -> None:
-    pairs = [rows for groups in (train, test) for rows in groups.values() if len(rows) > 1]
-    for key, rows in test.items():
-        if key in train and train[key][0].example.outputs != rows[0].example.outputs:
-            pairs.append([train[key][0], rows[0]])
+def _in_order(rows: list[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: row.number)
+
+
+def _warn_of_conflicts(train: _Inputs, test: _Inputs) -> None:
+    pairs = [*train.conflicts(), *test.conflicts()]
+    for key, row in test.first.items():
+        if key in train.first and train.first[key].example.outputs != row.example.outputs:
+            pairs.append((train.first[key], row))
     for first, second in pairs[:_CONFLICTS_NAMED]:
         other_file = "" if second.file == first.file else f"{second.file}, "
         outputs = " and ".join(", ".join(map(shown, row.example.outputs)) for row in (first, second))

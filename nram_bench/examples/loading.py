@@ -100,6 +100,9 @@ def _pause_collector() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # This moves them to the oldest generation, without a pass over them.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 

@@ -63,8 +63,8 @@ def type_of_cells(cells: Sequence[str]) -> str | None:
 
 def type_of_json(values: Sequence[Any]) -> str | None:
     """The commonest type among these JSON values, or None if none has a type that a task takes."""
-    counts = Counter(_JSON_TYPES[type(value)] for value in values if type(value) in _JSON_TYPES)
-    return counts.most_common(1)[0][0] if counts else None
+    commonest_first = (kind for kind, _ in Counter(map(type, values)).most_common())
+    return next((_JSON_TYPES[kind] for kind in commonest_first if kind in _JSON_TYPES), None)
 
 
 def cell_parser(kind: str) -> Callable[[str], Any]:
@@ -77,11 +77,11 @@ def require_type(kind: str, value: Any) -> Any:
     if _JSON_TYPES.get(type(value)) != kind:
         raise BadValueError(f"{shown(value)} is not {_DESCRIPTIONS[kind]}.")
     if kind == "int":
-        _require_integer(value)
+        return _require_integer(value)
     if kind == "list[int]":
         for item in value:
             _require_integer(item)
-    return _short(value) if isinstance(value, str | list) else value
+    return value if kind == "bool" else _short(value)
 
 
 def _parse_integer(cell: str) -> int:
@@ -122,13 +122,13 @@ def _parse_list(cell: str) -> list[int]:
 
 
 def _require_integer(value: Any) -> int:
+    if type(value) is int and LEAST_INTEGER <= value <= GREATEST_INTEGER:
+        return value
     if isinstance(value, float):
         raise BadValueError(f"{value} is a float. Floats are not supported: scale them to integers.")
     if type(value) is not int:
         raise BadValueError(f"A list holds {shown(value)}, but may hold only integers.")
-    if not LEAST_INTEGER <= value <= GREATEST_INTEGER:
-        raise _too_wide(str(value) if value.bit_length() < _MOST_DIGITS else "An integer")
-    return value
+    raise _too_wide(str(value) if value.bit_length() < _MOST_DIGITS else "An integer")
 
 
 def _short(sequence: Any) -> Any:
