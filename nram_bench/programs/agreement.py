@@ -1,6 +1,7 @@
 """Whether a model's weights do what its source says."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from nram_bench.machine import Array, Batch, Model
 from nram_bench.machine.gates import is_constant
 from nram_bench.programs.compile.api import compile_program
 from nram_bench.programs.compile.code.source import Source, has_function, read_source
+from nram_bench.programs.compile.steps.placement import DoesNotFitError
 from nram_bench.programs.compile.text import parse
 from nram_bench.signature import Example, Signature
 
@@ -33,12 +35,10 @@ def source_agrees(model: Model) -> bool:
         return True
     try:
         is_function = has_function(parse(model.source))
-        compiled = compile_program(
-            model.source, None if is_function else model.machine, signature=model.signature
-        )
+        compiled = _compile_again(model, model.source, is_function)
     except InputError:
         return False
-    if compiled.signature != model.signature:
+    if compiled.signature != model.signature or compiled.machine.uses_memory != model.machine.uses_memory:
         return False
     has_same_form = compiled.machine == model.machine and compiled.controller == model.controller
     if has_same_form and np.array_equal(compiled.weights, model.weights):
@@ -50,11 +50,20 @@ def source_agrees(model: Model) -> bool:
 
 
 def find_function(model: Model) -> Source | None:
-    """The function that the model was compiled from, if it has one that agrees with its weights."""
-    if model.source is None or not source_agrees(model):
-        return None
-    module = parse(model.source)
-    return read_source(module, model.signature) if has_function(module) else None
+    """Find the function that the model was compiled from, if it has one that agrees with its weights."""
+    with suppress(InputError):
+        module = parse(model.source or "")
+        if has_function(module) and source_agrees(model):
+            return read_source(module, model.signature)
+    return None
+
+
+def _compile_again(model: Model, source: str, is_function: bool) -> Model:
+    if not is_function:
+        # A machine that was made to fit the program may be too tight for the search that places one.
+        with suppress(DoesNotFitError):
+            return compile_program(source, model.machine, signature=model.signature)
+    return compile_program(source, signature=model.signature)
 
 
 def _end_alike(first: Model, second: Model, batches: list[Batch]) -> bool:

@@ -299,3 +299,7 @@ def keywords(a: int, xs: list[int]) -> int:
         return x * by + plus
 
     return scale(a) + scale(by=a, x=3) + scale(1, plus=sum(xs, start=a)) + min(xs, default=a)
+
+
+def text_and_truth(s: str, flag: bool) -> tuple[str, bool]:
+    return s + "!", flag != (s[0] == "a")

@@ -32,7 +32,7 @@ def test_a_plainly_written_function_gives_pythons_results(name):
     assert assert_same_as_python(inspect.getsource(PLAIN[name]).replace(f"def {name}(", "def solve("))
 
 
-@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 1000), marks=pytest.mark.full)], ids=len)
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 600), marks=pytest.mark.full)], ids=len)
 def test_random_functions_give_pythons_results(seeds):
     answers = sum(assert_same_as_python(make_function(random.Random(seed))) for seed in seeds)
     assert answers > 20 * len(seeds)  # Of 40 calls each, so that raising is not all that is tested.

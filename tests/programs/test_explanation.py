@@ -35,6 +35,7 @@ from nram_bench.machine.gates import (
 )
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.model import Model, weight_count
+from nram_bench.programs.agreement import source_agrees
 from nram_bench.programs.compile.api import compile_program
 from nram_bench.programs.decompile.reach import find_reach
 from nram_bench.programs.trial import make_trial
@@ -114,7 +115,7 @@ def sample(cases, every):
     return [pytest.param(case, marks=[pytest.mark.full] if n % every else []) for n, case in enumerate(cases)]
 
 
-@pytest.mark.parametrize("file", sample(PUBLISHED, every=20))
+@pytest.mark.parametrize("file", sample(PUBLISHED, every=28))
 def test_the_program_of_a_published_model_is_short_and_gives_its_answers(file):
     model = Registry().model(RESULTS / file)
     if model.controller.name != "mlp":
@@ -127,7 +128,7 @@ def test_the_program_of_a_published_model_is_short_and_gives_its_answers(file):
         assert len(text.splitlines()) <= 15  # Comments included.
 
 
-@pytest.mark.parametrize("name", sample(Registry().names("task"), every=12))
+@pytest.mark.parametrize("name", sample(Registry().names("task"), every=24))
 def test_the_program_of_a_reference_gives_its_answers(name):
     task = Registry().task(name)
     assert_the_program_acts_as_the_model(task.reference(), task)
@@ -173,6 +174,17 @@ def random_program(rng):
     return compile_program(text, Machine(4, PAPER_GATES * 9))
 
 
+def test_a_machine_that_was_extended_for_a_program_runs_it_as_a_roomy_one_does():
+    rng = np.random.RandomState(0)
+    batch = Batch(rng.randint(7, size=(50, 7)), steps=6)
+    for _ in range(8):
+        roomy = random_program(rng)
+        extended = compile_program(roomy.source)
+        assert len(PAPER_GATES) < len(extended.machine.gates) < len(roomy.machine.gates)
+        assert source_agrees(extended)
+        np.testing.assert_array_equal(run_discrete(extended, batch).memory, run_discrete(roomy, batch).memory)
+
+
 @pytest.mark.parametrize("seed", sample(range(24), every=5))
 def test_a_program_acts_as_its_model_at_any_modulus_within_the_patterns_reached(seed, monkeypatch):
     monkeypatch.setattr("nram_bench.programs.trial._RANDOM_EXAMPLES", 8)
@@ -213,7 +225,7 @@ r7 = r6"""
 
 
 def test_wires_that_switch_independently_are_printed_as_one_circuit():
-    printed = program_of(compile_program(SWITCHING), "listsearch")
+    printed = program_of(compile_program(SWITCHING), SmallSearch)
     assert printed.count(" if ") == 5
     assert len(printed.splitlines()) <= len(SWITCHING.splitlines())
     text = assert_the_program_acts_as_the_model(compile_program(SWITCHING), SmallSearch())

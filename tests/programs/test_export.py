@@ -132,7 +132,7 @@ def test_a_gate_of_ones_own_is_copied_into_the_export_if_it_needs_nothing_else()
         nb.export_python(random_model((READ, needy), 0))
 
 
-@pytest.mark.parametrize("name", ["count_odd", "aliases", "values_of_and_or", "vowels"])
+@pytest.mark.parametrize("name", ["count_odd", "longest_run", "values_of_and_or", "text_and_truth"])
 def test_a_typed_model_is_exported_with_its_source_or_without(name):
     function = getattr(plain_functions, name)
     model = nb.compile_program(inspect.getsource(function))
