@@ -303,3 +303,18 @@ def keywords(a: int, xs: list[int]) -> int:
 
 def text_and_truth(s: str, flag: bool) -> tuple[str, bool]:
     return s + "!", flag != (s[0] == "a")
+
+
+def loops_share_names(xs: list[int], s: str) -> tuple[int, int]:
+    total = i = 0
+    for x in xs:
+        total += x
+    for x in s:
+        total += ord(x) + sum(x for x in xs)
+    for i in range(2):
+        for i in xs:
+            pass
+        total += i
+    for i in xs:
+        pass
+    return total, i

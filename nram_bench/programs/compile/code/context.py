@@ -1,7 +1,6 @@
 """The state of one pass over a function: its scopes and variables, and the calls that are being inlined."""
 
 import ast
-import functools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,8 @@ from nram_bench.errors import InputError, nearest
 from nram_bench.programs.compile.code.arguments import match_arguments
 from nram_bench.programs.compile.code.flow import Block, Flow, Loop, Operand, RefusedError, Variable
 from nram_bench.programs.compile.code.lists import Lists
-from nram_bench.programs.compile.code.source import Source, assigned_names, read_prelude
+from nram_bench.programs.compile.code.names import find_names
+from nram_bench.programs.compile.code.source import Source, read_prelude
 from nram_bench.programs.compile.code.values import (
     NONE,
     Inference,
@@ -54,7 +54,7 @@ class Scope:
     in_prelude: bool = False
     fixed: dict[str, Value] = field(default_factory=dict)  # The parameters that are never assigned.
     functions: dict[str, ast.FunctionDef] = field(default_factory=dict)
-    statements: frozenset[ast.stmt] = frozenset()  # Those outside any `if` or loop.
+    renewals: frozenset[tuple[ast.AST, str]] = frozenset()
     versions: Counter[str] = field(default_factory=Counter)
     variables: dict[Hashable, Variable] = field(default_factory=dict)
     loops: list[Loop] = field(default_factory=list)
@@ -175,10 +175,9 @@ class Context:
     def store_name(self, name: str, value: Value) -> None:
         if name in self.scope.functions:
             raise RefusedError(f"{name} is a function. Use another name")
-        if self.node in self.scope.statements:
+        if (self.node, name) in self.scope.renewals:
             self.scope.versions[name] += 1  # No older value can be seen again, so the type may change.
-        if name != "_" or self.source.reads_underscore:
-            self.store((name, self.scope.versions[name]), value)
+        self.store((name, self.scope.versions[name]), value)
         self.flow.set_mark(self._variable((name, "is set")))
 
     def type_of(self, name: str) -> Type:
@@ -285,10 +284,10 @@ class Context:
     def enter(self, function: ast.FunctionDef, home: Scope | None, arguments: dict[str, Value]) -> Scope:
         """Make the scope of a call, with its parameters set."""
         self.used.add(function)
-        assigned = _local_names(function)
+        assigned, renewals = find_names(function)
         scope = self.new_scope(function.name, frozenset(assigned), home)
         scope.functions = {each.name: each for each in function.body if isinstance(each, ast.FunctionDef)}
-        scope.statements = frozenset(function.body)
+        scope.renewals = renewals
         with self.within(scope):
             for name in assigned:
                 self.flow.set_mark(self._variable((name, "is set")), False)
@@ -345,11 +344,6 @@ class Context:
             value = self.copy(value)
         self.inference.widen(kind, value.type)
         return value
-
-
-@functools.lru_cache(maxsize=128)
-def _local_names(function: ast.FunctionDef) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(assigned_names(function.body)))
 
 
 def _require_storable(value: Value) -> None:

@@ -3,11 +3,12 @@
 import ast
 from collections.abc import Callable, Sequence
 
+from nram_bench.machine.words import MOST
 from nram_bench.programs.compile.code import calls, operators
 from nram_bench.programs.compile.code.context import Context
 from nram_bench.programs.compile.code.flow import MOST_INSTRUCTIONS, Block, Operand, RefusedError
 from nram_bench.programs.compile.code.iteration import for_each
-from nram_bench.programs.compile.code.source import assigned_names
+from nram_bench.programs.compile.code.names import list_assigned
 from nram_bench.programs.compile.code.values import (
     UNKNOWN,
     Generator,
@@ -17,7 +18,7 @@ from nram_bench.programs.compile.code.values import (
     number,
 )
 
-_LARGEST_EXPONENT = 64
+_LARGEST_EXPONENT = 64  # Any more gives a number that is refused just the same.
 _FIXES: dict[type[ast.expr], str] = {
     ast.Dict: "Use a list, indexed by the key",
     ast.DictComp: "Use a list, indexed by the key",
@@ -125,7 +126,9 @@ def _evaluate(context: Context, node: ast.expr) -> Value:
             return _evaluate_choice(context, node)
         case ast.Subscript(container, ast.Slice(start, stop, step)):
             sequence = evaluate(context, container)
-            first, last, stride = (bound and evaluate(context, bound) for bound in (start, stop, step))
+            first, last, stride = (
+                evaluate(context, bound) if bound else None for bound in (start, stop, step)
+            )
             return operators.get_slice(context, sequence, first, last, stride or operators.constant(1))
         case ast.Subscript(container, index):
             return operators.get_item(context, evaluate(context, container), evaluate(context, index))
@@ -152,10 +155,13 @@ def _fold_literal(node: ast.expr) -> int | None:
             return None if inner is None else -inner
         case ast.BinOp(ast.Constant(int(base)), ast.Pow(), ast.Constant(int(exponent))):
             return min(base, 2**_LARGEST_EXPONENT) ** min(exponent, _LARGEST_EXPONENT)
+        case ast.BinOp(ast.Constant(int(base)), ast.LShift(), ast.Constant(int(bits))):
+            return base << min(bits, _LARGEST_EXPONENT)
         case ast.BinOp(
-            ast.BinOp(ast.Constant(2), ast.Pow(), ast.Constant(31)), ast.Sub(), ast.Constant(int(less))
+            ast.BinOp(ast.Constant(), ast.Pow() | ast.LShift()) as power, ast.Sub(), ast.Constant(int(less))
         ):
-            return 2**31 - less
+            inner = _fold_literal(power)
+            return None if inner is None or less > MOST else inner - less
     return None
 
 
@@ -241,7 +247,7 @@ def _make_generator(context: Context, node: ast.ListComp | ast.GeneratorExp) -> 
     if any(clause.is_async for clause in node.generators):
         raise RefusedError("Leave out `async`")
     outermost = evaluate(context, node.generators[0].iter)
-    names = frozenset(assigned_names(clause.target for clause in node.generators))
+    names = frozenset(list_assigned(clause.target for clause in node.generators))
     scope = context.new_scope("comprehension", names, context.scope)
 
     def build_clause(depth: int, iterable: Value, body: Callable[[Value], None]) -> None:

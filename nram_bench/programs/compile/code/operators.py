@@ -105,8 +105,10 @@ def _power(context: Context, base: Operand, exponent: Operand) -> Value:
     if isinstance(exponent, int) and exponent < _WORD_BITS:
         if isinstance(base, int):
             return constant(base**exponent)
-        multiply = functools.partial(context.flow.apply, "mul")
-        return Value(Plain.INT, functools.reduce(multiply, [base] * exponent, 1))
+        product: Operand = 1
+        for _ in range(exponent):
+            product = context.flow.apply("mul", product, base)
+        return Value(Plain.INT, product)
     return context.call_prelude("power", Value(Plain.INT, base), Value(Plain.INT, exponent))
 
 
@@ -275,7 +277,8 @@ def get_slice(
 ) -> Value:
     """Translate `container[start:stop:step]`."""
     flow = context.flow
-    size = context.lists.length(container := context.as_sequence(container))
+    container = context.as_sequence(container)
+    size = context.lists.length(container)
     is_backward = flow.apply("slt", number(step), 0)
     if start is None:
         start = Value(Plain.INT, flow.apply("sub", 0, is_backward))

@@ -2,7 +2,6 @@
 
 import ast
 import functools
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import resources
 
@@ -22,16 +21,6 @@ class Source:
     functions: dict[str, ast.FunctionDef]
     constants: dict[str, ast.Assign]
     imported: set[str]
-
-    @functools.cached_property
-    def reads_underscore(self) -> bool:
-        """Whether `_` is ever read. If not, it may take values of any type."""
-        for function in self.functions.values():
-            for node in ast.walk(function):
-                match node:
-                    case ast.Name("_", ast.Load()) | ast.AugAssign(ast.Name("_")):
-                        return True
-        return False
 
 
 def has_function(module: ast.Module) -> bool:
@@ -76,9 +65,12 @@ def read_source(module: ast.Module, expected: Signature | None = None) -> Source
 
 @functools.cache
 def read_prelude() -> dict[str, ast.FunctionDef]:
-    """The functions that stand for Python's built-ins."""
-    module = ast.parse(resources.files(__package__).joinpath("prelude.py").read_text(encoding="utf-8"))
-    return {each.name: each for each in module.body if isinstance(each, ast.FunctionDef)}
+    """Parse the functions that stand for Python's built-ins."""
+    folder = resources.files(__package__) / "prelude"
+    modules = [ast.parse((folder / name).read_bytes()) for name in ("general.py", "strings.py")]
+    return {
+        each.name: each for module in modules for each in module.body if isinstance(each, ast.FunctionDef)
+    }
 
 
 def is_literal(node: ast.expr) -> bool:
@@ -107,19 +99,6 @@ def parameter_names(function: ast.FunctionDef) -> list[str]:
     if len(set(names)) < len(names):
         raise error_at(function, "Give each argument a name of its own")
     return names
-
-
-def assigned_names(nodes: Iterable[ast.AST]) -> Iterator[str]:
-    """Yield the names that these statements or targets assign in their own scope."""
-    pending = list(nodes)
-    while pending:
-        match pending.pop():
-            case ast.Name(name, ast.Store()):
-                yield name
-            case ast.FunctionDef() | ast.expr() as node if not isinstance(node, ast.Tuple | ast.List):
-                pass
-            case node:
-                pending.extend(ast.iter_child_nodes(node))
 
 
 def _find_main(functions: dict[str, ast.FunctionDef]) -> ast.FunctionDef:
@@ -176,7 +155,9 @@ def _read_signature(function: ast.FunctionDef, expected: Signature | None) -> Si
 
 def _read_outputs(annotation: ast.expr) -> tuple[Parameter, ...]:
     match annotation:
-        case ast.Subscript(ast.Name("tuple" | "Tuple") | ast.Attribute(_, "Tuple"), ast.Tuple(items)):
+        case ast.Tuple(items) | ast.Subscript(
+            ast.Name("tuple" | "Tuple") | ast.Attribute(_, "Tuple"), ast.Tuple(items)
+        ):
             if len(items) > 1:
                 return tuple(
                     Parameter(f"output{n}", _read_type(item)) for n, item in enumerate(items, start=1)
