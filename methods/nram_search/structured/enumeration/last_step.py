@@ -1,0 +1,153 @@
+"""Solve for a program's last step: given what the expressions compute, how do they make the answer?
+
+Pairs of expressions are never built. They are matched through a random projection, by one matrix product.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from nram_bench import Array
+from nram_search.structured.enumeration.banks import Rows
+from nram_search.structured.enumeration.expressions import Expression
+from nram_search.structured.enumeration.scopes import FIRST, GREATEST, LAST, LEAST, MOST, LoopScope
+
+_MATCHES = 3  # Of one kind. The few examples here cannot tell them apart, but the pool may.
+_MOST_BRANCHES = 4
+_BRANCH_VALUES = 60
+_FILTERED_VALUES = 40
+_PAIRED_TESTS = 1500
+_CHUNK = 4096
+
+
+def _projection(size: int) -> Array:
+    return np.random.default_rng(size).integers(1, 2**24, size=size).astype(float)
+
+
+def find_values(values: Rows, target: Array) -> Iterator[Expression]:
+    """Find the target as a value, a multiple of one plus a constant, or a sum or difference of two."""
+    usable = np.flatnonzero(~np.isnan(values.data).any(axis=1))
+    data = values.data[usable]
+    expressions = [values.expressions[row] for row in usable]
+    weights = _projection(len(target))
+    keys = np.einsum("rc,c->r", data, weights)
+    wanted = target @ weights
+    for row in np.flatnonzero(keys == wanted)[:_MATCHES]:
+        yield expressions[row]
+
+    low, high = target.argmin(), target.argmax()
+    scales = np.round((target[high] - target[low]) / (data[:, high] - data[:, low]))
+    shifts = target[low] - scales * data[:, low]
+    fitting = (scales * keys + shifts * weights.sum() == wanted) & (abs(scales) + abs(shifts) < GREATEST)
+    for row in np.flatnonzero(fitting)[:_MATCHES]:
+        yield f"add mul $0 {int(scales[row])} {int(shifts[row])}", expressions[row]
+
+    distinct, firsts = np.unique(keys, return_index=True)
+    for template, needed in (("add $0 $1", wanted - keys), ("sub $0 $1", keys - wanted)):
+        places = np.minimum(np.searchsorted(distinct, needed), len(distinct) - 1)
+        rows = np.flatnonzero(distinct[places] == needed)
+        for row in rows[np.argsort(rows + firsts[places[rows]])][:_MATCHES]:
+            yield template, expressions[row], expressions[firsts[places[row]]]
+
+
+def find_choice(values: Rows, tests: Rows, target: Array, statement: str) -> Iterator[Expression]:
+    """Learn a decision list greedily: `if` a test, the statement with one value, `else` the rest."""
+    matches = values.data == target
+    truths = tests.data.astype(np.float32)
+    left = np.ones(len(target), dtype=bool)
+    branches = []
+    for _ in range(_MOST_BRANCHES):
+        hits = np.count_nonzero(matches[:, left], axis=1)
+        if hits.max() == left.sum():
+            choice: Expression = (statement, values.expressions[hits.argmax()])
+            for test, value in reversed(branches):
+                choice = "if $0 { $1 } { $2 }", test, (statement, value), choice
+            if branches:
+                yield choice
+            return
+        # Among so many expressions, a costly one covers a few cells by chance.
+        likely = np.argsort(np.log2(2 + np.arange(len(hits))) / 4 - hits, kind="stable")[:_BRANCH_VALUES]
+        pure = truths @ (left & ~matches[likely]).T.astype(np.float32) == 0
+        gains = pure.any(axis=1) * (truths @ left.astype(np.float32))
+        best = (gains - np.log2(2 + np.arange(len(gains))) / 4).argmax()
+        if not gains[best]:
+            return
+        branches.append((tests.expressions[best], values.expressions[likely[pure[best].argmax()]]))
+        left &= ~tests.data[best]
+
+
+def find_tests(tests: Rows, barred: Array, groups: Array) -> Iterator[Expression]:
+    """Find a test, or two together, that hold in no barred cell and in some cell of each group.
+
+    `groups` is cell × group.
+    """
+    groups = groups.astype(np.float32)
+    data = tests.data
+    for column in groups.T[:2]:  # Most tests fail early, which saves the product.
+        data = data[:, column > 0].any(axis=1)[:, None] & data
+    rows = np.flatnonzero(data.any(axis=1))
+    rows = rows[(tests.data[rows].astype(np.float32) @ groups).all(axis=1)]
+    trespasses = tests.data[rows][:, barred]
+    for row in rows[~trespasses.any(axis=1)][:_MATCHES]:
+        yield tests.expressions[row]
+    cheap = trespasses[:_PAIRED_TESTS].astype(np.float32)
+    first, second = np.nonzero(np.triu(cheap @ cheap.T == 0, 1))
+    order = np.argsort(first + second, kind="stable")[:_CHUNK]
+    first, second = rows[first[order]], rows[second[order]]
+    enough = ((tests.data[first] & tests.data[second]).astype(np.float32) @ groups).all(axis=1)
+    for pair in np.flatnonzero(enough)[:_MATCHES]:
+        yield "both $0 $1", tests.expressions[first[pair]], tests.expressions[second[pair]]
+
+
+def find_products(scope: LoopScope, tests: Rows, factors: Array, totals: Array) -> Iterator[tuple[int, int]]:
+    """Find a test and a factor whose products sum to each example's total. Give their rows."""
+    weights = _projection(len(totals))
+    weighted = (np.nan_to_num(factors) * weights[scope.parents]).T
+    for first in range(0, len(tests.data), _CHUNK):
+        sums = tests.data[first : first + _CHUNK].astype(float) @ weighted
+        rows, columns = np.nonzero(sums == totals @ weights)
+        for pair in np.argsort((first + rows + 1) * (columns + 1), kind="stable")[:_MATCHES]:
+            yield first + rows[pair], columns[pair]
+
+
+def find_filters(scope: LoopScope, tests: Rows, counts: Array) -> Iterator[tuple[Expression, Array]]:
+    """Find a test, or two together, that hold so many times in each example. Give their cells too."""
+    membership = (scope.parents[:, None] == np.arange(len(counts))).astype(np.float32)
+    found = tests.data.astype(np.float32) @ membership
+    for row in np.flatnonzero((found == counts).all(axis=1))[:_MATCHES]:
+        yield tests.expressions[row], tests.data[row]
+    rows = np.flatnonzero((found >= counts).all(axis=1))[: 4 * _PAIRED_TESTS]
+    wide = Rows(tests.data[rows], [tests.expressions[row] for row in rows])
+    for first, second in islice(find_products(scope, wide, wide.data[: _PAIRED_TESTS // 3], counts), _MATCHES):
+        both = "both $0 $1", wide.expressions[first], wide.expressions[second]
+        yield both, wide.data[first] & wide.data[second]
+
+
+def find_reductions(scope: LoopScope, values: Rows, tests: Rows, target: Array) -> Iterator[Expression]:
+    """Find the target as a count, or as a sum, an extreme, the first or the last of values under a test."""
+    for test, _ in find_filters(scope, tests, target):
+        yield scope.reduction("+= &$v 1", 0, "$0"), test
+    for test, value in islice(find_products(scope, tests, values.data[: 5 * _FILTERED_VALUES], target), _MATCHES):
+        yield scope.reduction("+= &$v $0", 0, "$1"), values.expressions[value], tests.expressions[test]
+
+    membership = scope.parents[:, None] == np.arange(len(target))
+    wanted = target[scope.parents]
+    for data, value in zip(values.data[:_FILTERED_VALUES], values.expressions, strict=False):
+        hits = data == wanted
+        groups = membership & hits[:, None]
+        defaults = np.unique(target[~groups.any(axis=0)])  # The answers where no turn has them.
+        if len(defaults) > 1:
+            continue
+        groups = groups[:, ~np.isin(target, defaults)]
+        before = scope.fold(FIRST._replace(start=GREATEST), np.where(hits, scope.turn, np.nan)[None])[0]
+        after = scope.fold(LAST, np.where(hits, scope.turn, np.nan)[None])[0]
+        for fold, barred in (
+            (MOST, data > wanted),
+            (LEAST, data < wanted),
+            (FIRST, scope.turn < before[scope.parents]),
+            (LAST, scope.turn > after[scope.parents]),
+        ):
+            start = int(defaults[0]) if len(defaults) else fold.start
+            for test in find_tests(tests, barred, groups):
+                yield scope.reduction(fold.statement, start, "$1"), value, test
