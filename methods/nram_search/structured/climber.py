@@ -22,6 +22,7 @@ _SIZES[[t.EACH_BACKWARD, t.BREAK]] = 1.25
 
 _DEEPEST_TEMPLATE = 24
 _FULL_BUDGET = 2_000_000
+_CALL_WORK = 50_000  # What goes on in Python round a call takes about as long as so many instructions.
 
 
 class Climb(NamedTuple):
@@ -34,7 +35,7 @@ class Climb(NamedTuple):
     margin: float = 1.0  # In examples.
     near_cost: int = interpreter.ITEM_COST
     slope: int = 0
-    aligns: bool = False
+    comparison: int = interpreter.BY_POSITION
     second_move: int = 15
     stops_when_right: bool = True
     most_instructions: int = _FULL_BUDGET  # For one block.
@@ -95,7 +96,7 @@ class Climber:
         """Run a program on every example."""
         everything = np.arange(len(pool))
         blocks = pool.whole
-        how = Climb(work=0, temperature=0, size_penalty=0, near_cost=128, slope=2, aligns=True)
+        how = Climb(work=0, temperature=0, size_penalty=0, near_cost=128, slope=2, comparison=interpreter.WITH_GAPS)
         self._space.misses[:] = 0
         settings = self._call(program, grammar, pool, everything, blocks, how)
         return Trial(
@@ -122,13 +123,14 @@ class Climber:
         for name, value in given.items():
             settings[name] = value
         # Enough for two nested loops, with room to spare on the smallest examples.
-        extents = np.maximum.reduceat(pool.extents[chosen], np.arange(0, len(chosen), LANES))
-        budgets = np.minimum(300 + 20 * (extents + 1) ** 2, most_instructions).astype(np.int64)
-        if not how.work:
-            budgets[:] = most_instructions
+        reaches = np.maximum.reduceat(pool.reaches[chosen], np.arange(0, len(chosen), LANES))
+        wanted = 400 + 20 * (reaches + 1) ** 2
+        if not how.work or not how.stops_when_right:
+            wanted = 400 + 20.0 * blocks[:, interpreter.TURN_LIMIT].max(axis=1)
+        budgets = np.minimum(wanted, most_instructions).astype(np.int64)
         self._space.best[: len(start)] = start
         space = self._space._replace(costs=np.zeros((2, len(blocks)), dtype=np.int64))
         _compiled_climb()(space, grammar, blocks, budgets, settings)
         self.candidates += int(settings["candidates"][0])
-        self.work += int(settings["spent"][0])
+        self.work += int(settings["spent"][0]) + _CALL_WORK
         return settings[0]

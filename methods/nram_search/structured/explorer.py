@@ -1,151 +1,241 @@
-"""The search for one output: many short climbs, from scratch and from the best programs so far."""
+"""The search for one output: a portfolio of climbs and enumeration, which share an archive of programs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from nram_bench import Array, Signature
 from nram_search.structured import moves
+from nram_search.structured.archive import Archive
 from nram_search.structured.climber import Climb, Climber, Trial
-from nram_search.structured.notation import Program, build_grammar, parse
+from nram_search.structured.engine import tokens as t
+from nram_search.structured.engine.interpreter import BY_POSITION, BY_PREFIX, WITH_GAPS
+from nram_search.structured.engine.mutation import Grammar
+from nram_search.structured.engine.vectors import LANES
+from nram_search.structured.enumeration.enumerator import Enumerator
+from nram_search.structured.notation import Move, Program, build_grammar, kinds, parse
 from nram_search.structured.pool import Case, Pool, Weights
 from nram_search.structured.productions import PRODUCTIONS
-from nram_search.structured.vocabulary import mine_literals, task_productions
+from nram_search.structured.sketches import OUTLINES, sketch_productions
+from nram_search.structured.vocabulary import Vocabulary
 from nram_search.structured.writing import Part
 
-_STARTS = {
-    "int": "return v0",
-    "bool": "return truth equal v0 0",
-    "str": "return &list0",
-    "list[int]": "return &list0",
-}
-_ELITE = 24
-_SHRINKING_EXAMPLES = 192
-_REPAIRS = 4
+SECOND = 120_000_000  # About how much work a core does in a second.
+
+_STARTS = {"int": "return v0", "bool": "return truth equal v0 0"}
+_REPAIRS = 6
+_SHRINKING = Climb(0, temperature=0.05, size_penalty=0.06, floor=0.001, margin=0, second_move=35, stops_when_right=False)
+_SHRINKING_EXAMPLES = 48
+_WIDTHS = (600, 1500, 4000, 1500, 8000)  # Of each round of enumeration in turn.
+_ENUMERATED_EXAMPLES = 40
+_ENUMERATED_ITEMS = 280
 
 
 class Explorer:
     """The programs that have been found for one output, and the choice of what to try next."""
 
     def __init__(
-        self,
-        signature: Signature,
-        output: int,
-        cases: Sequence[Case],
-        climber: Climber,
-        rng: np.random.RandomState,
+        self, signature: Signature, output: int, cases: Sequence[Case], doubts_labels: bool, rng: np.random.RandomState
     ) -> None:
+        self.climber = Climber(rng)
+        self.improved_at = 0  # The work that had been done when the best program last changed.
         self._signature = signature
         self._output = output
-        self._climber = climber
+        self._type = signature.outputs[output].type
+        self._doubts_labels = doubts_labels
         self._rng = rng
-        examples = [case.example for case in cases]
-        self._literals = mine_literals([example.outputs[output] for example in examples])
-        productions = {
-            **PRODUCTIONS,
-            **task_productions(signature, examples, output, len(self._literals), rng),
-        }
-        self._grammar = build_grammar(moves.ADJUSTING + moves.SHRINKING + moves.GROWING, productions)
-        self._start = parse(_STARTS[signature.outputs[output].type])
-        self._elite: list[Trial] = []
-        self._climbs = 0
-        self.use_cases(cases)
+        self._vocabulary = Vocabulary(signature, [case.example for case in cases], output, rng)
+        self._productions = {**PRODUCTIONS, **self._vocabulary.productions}
+        self._grammar = build_grammar(moves.ADJUSTING + moves.SHRINKING + moves.GROWING, self._productions)
+        self._start = parse(_STARTS.get(self._type, "return &list0"))
+        self._proposals = self._enumerate()
+        self._spent = dict.fromkeys(self._shares(), 0)
+        self._use_cases(cases, [])
+
+    @property
+    def best(self) -> Trial:
+        """The best program so far."""
+        return self.archive.best
 
     @property
     def part(self) -> Part:
         """The best program, ready to be written."""
-        return Part(self.best.program, self.best.misses, self._literals)
+        return Part(self.best.program, self.best.misses, self._vocabulary.literals)
 
     def use_cases(self, cases: Sequence[Case]) -> None:
         """Judge all programs by these examples from now on."""
-        self.pool = Pool(self._signature, cases, self._output, self._literals)
-        programs = [self._start, *([self.best.program] if self._elite else [])]
-        programs += [trial.program for trial in self._elite]
-        self._elite = []
-        self.best = self._try_out(self._start)
-        for program in programs:
-            self._remember(self._try_out(program))
+        self._use_cases(cases, [trial.program for trial in (self.best, *self.archive.elite)])
 
     def explore(self) -> None:
-        """Make one climb, and follow it up while it only lacks examples."""
-        rng = self._rng
-        self._climbs += 1
-        fresh = rng.random_sample() < 0.5
-        parent = self._elite[int(len(self._elite) * rng.random_sample() ** 2)]
-        start = self._start if fresh else parent.program
-        chosen = self._choose_examples(rng.choice([32, 48, 64, 96]))
-        how = Climb(
-            work=int(min(self._climbs, 20) * 500_000),
-            temperature=float(np.exp(rng.uniform(np.log(0.005), np.log(0.05)))),
-            size_penalty=float(np.exp(rng.uniform(np.log(0.005), np.log(0.03)))),
-            near_cost=rng.choice([64, 160, 256]),
-            slope=2,
-            aligns=rng.random_sample() < 0.5,
-            most_instructions=4000,
-        )
-        exactness = rng.choice([0.1, 0.4, 0.7])
-        balance = rng.choice([0, 0.5, 1])
+        """Take one step of the strategy that is furthest behind its share of the work."""
+        shares = self._shares()
+        head_start = SECOND // 20  # What is easy, a few climbs find first.
+        strategy = min(shares, key=lambda each: (self._spent[each] + head_start * (each != self._climb_afresh)) / shares[each])
+        before = self.climber.work
+        strategy()
+        self._spent[strategy] += self.climber.work - before + 1
+        self.last = strategy.__name__
+
+    def _shares(self) -> dict[Callable[[], None], float]:
+        early = self.climber.work < 10 * SECOND
+        return {
+            self._climb_afresh: 3,
+            self._climb_on: 3,
+            self._climb_sketch: 2 if early else 4,
+            self._take_proposal: 3 if early else 0.7,
+        }
+
+    def _use_cases(self, cases: Sequence[Case], programs: list[Program]) -> None:
+        self.pool = Pool(self._signature, cases, self._output, self._vocabulary.literals)
+        self.archive = Archive(self.pool, self._try_out(self._start), self._doubts_labels)
+        for program in programs:
+            self.archive.add(self._try_out(program))
+
+    def _climb_afresh(self) -> None:
+        self._climb(self._start, self._choose_examples(), self._draw_climb())
+
+    def _climb_on(self) -> None:
+        elite = self.archive.elite
+        parent = elite[int(len(elite) * self._rng.random_sample() ** 2)]
+        if not parent.wrong.any():
+            self._keep(self._shrink(parent, effort=8))
+            return
+        chosen = self._choose_examples(parent.wrong)
+        self._climb(parent.program, chosen, self._draw_climb())
+
+    def _climb_sketch(self) -> None:
+        chosen = self._choose_examples()
+        weights = self._draw_weights(chosen)
+        how = self._draw_climb()
+        grammar = self._sketches[self._rng.randint(len(self._sketches))]
+        drawing = how._replace(work=2 * how.work, temperature=0, size_penalty=0.001, second_move=0, margin=0.5)
+        sketch = self.climber.climb(self._start, grammar, self.pool, chosen, weights, drawing)
+        how = how._replace(work=how.work // 2)
+        filled = self.climber.climb(sketch, self._adjusting, self.pool, chosen, weights, how)
+        self._climb(filled, chosen, how)
+
+    @cached_property
+    def _sketches(self) -> list[Grammar]:
+        productions = {**self._productions, **sketch_productions(self._type)}
+        return [build_grammar([Move(name, 1, kinds(t.RETURN), f"INSTEAD {name}")], productions) for name in OUTLINES]
+
+    @cached_property
+    def _adjusting(self) -> Grammar:
+        return build_grammar(moves.ADJUSTING, self._productions)
+
+    def _take_proposal(self) -> None:
+        program = next(self._proposals)
+        if program:
+            self._keep(self._try_out(program))
+
+    def _enumerate(self) -> Iterator[Program | None]:
+        yield self._vocabulary.table_program
+        while True:
+            for width in _WIDTHS:
+                examples = [self.pool.cases[number].example for number in self._choose_small_examples()]
+                enumerator = Enumerator(self._signature, examples, self._output, self._vocabulary.mined, width)
+                for program in enumerator.propose():
+                    candidates, work = enumerator.take_counts()
+                    self.climber.candidates += candidates
+                    self.climber.work += work
+                    yield program
+                self.climber.work += SECOND // 50
+                yield None
+
+    def _climb(self, start: Program, chosen: Array, how: Climb) -> None:
+        """Climb, and go on with more examples for as long as all the chosen ones come out right."""
         for _ in range(_REPAIRS):
-            weights = self.pool.answer_counts[chosen] ** -float(balance)
-            weights = Weights(weights / weights.mean(), exactness, haste=0.02)
-            trial = self._try_out(self._climber.climb(start, self._grammar, self.pool, chosen, weights, how))
-            if not trial.wrong.any():
-                trial = self._shrink(trial)
-            self._remember(trial)
+            weights = self._draw_weights(chosen)
+            trial = self._try_out(self.climber.climb(start, self._grammar, self.pool, chosen, weights, how))
+            self._keep(trial)
             if trial.wrong[chosen].any() or not trial.wrong.any():
                 return
             start = trial.program
-            chosen = np.union1d(chosen, rng.choice(np.flatnonzero(trial.wrong), 16))
+            chosen = self._extend(chosen, trial.wrong)
 
-    def _choose_examples(self, count: int) -> Array:
-        """Draw examples, often with a leaning to small ones, which are quick and show single steps."""
-        total = len(self.pool)
-        reach = max(count, int(total * self._rng.choice([0.4, 0.7, 1])))
-        return np.sort(self._rng.permutation(min(reach, total))[:count])
-
-    def _shrink(self, trial: Trial) -> Trial:
-        """Look for a smaller program that is right wherever this one is."""
-        right = np.flatnonzero(~trial.wrong)
-        chosen = np.sort(self._rng.permutation(right)[:_SHRINKING_EXAMPLES])
-        how = Climb(
-            work=0,
-            temperature=0.04,
-            size_penalty=0.06,
-            floor=0.001,
-            margin=0,
-            stops_when_right=False,
-            second_move=35,
+    def _draw_climb(self) -> Climb:
+        rng = self._rng
+        size_penalty = 0.004 * 10 ** rng.random_sample()
+        longest = min(10**7, 10**6 + self.climber.work // 10)
+        return Climb(
+            work=int(longest * 0.1 ** rng.random_sample()),
+            temperature=size_penalty * rng.uniform(0.5, 1.3),
+            size_penalty=size_penalty,
+            floor=rng.choice([0.1, 0.3]),
+            near_cost=rng.choice([48, 96, 192]),
+            slope=2,
+            comparison=rng.choice([BY_POSITION, WITH_GAPS, BY_PREFIX]),
+            second_move=10,
+            most_instructions=self.pool.usual_budget * (8 if rng.random_sample() < 0.1 else 1),
         )
-        failures = 0
-        while failures < 3:
-            work = int(trial.size**2 * 5_000)
-            program = self._climber.climb(
-                trial.program,
-                self._grammar,
-                self.pool,
-                chosen,
-                Weights(haste=0.0002),
-                how._replace(work=work),
+
+    def _draw_weights(self, chosen: Array) -> Weights:
+        """Count rare answers for more, or a constant would do well."""
+        weights = self.pool.answer_counts[chosen] ** -self._rng.choice([0, 0.5, 1])
+        return Weights(weights / weights.mean(), exactness=self._rng.choice([0.15, 0.4, 0.7]), haste=0.02)
+
+    def _choose_examples(self, failed: Array | None = None) -> Array:
+        """Draw a few blocks of examples, at times with a leaning to those that defeat the kept programs."""
+        rng = self._rng
+        few_answers = self.pool.answer_counts.mean() > len(self.pool) / 3
+        count = LANES * rng.choice([2, 4, 6] if few_answers else [1, 1, 2, 4])
+        odds = (0.1 + self.archive.hardness()) ** rng.choice([0, 0, 1, 2]) / np.sqrt(self.pool.answer_counts)
+        odds[self.pool.extents > np.quantile(self.pool.extents, rng.choice([0.3, 0.7, 1, 1]))] *= 1e-3
+        if failed is not None:
+            count += LANES
+            odds[failed] *= max(1, odds.sum() / odds[failed].sum() / 4)
+        return np.sort(self._draw_order(odds)[:count])
+
+    def _choose_small_examples(self) -> Array:
+        """Draw examples to enumerate on: small, varied in their answers, and some that the best gets wrong."""
+        odds = (1 + 4 * self.best.wrong) / self.pool.answer_counts**0.7
+        limit = max(8, np.sort(self.pool.extents)[: 2 * _ENUMERATED_EXAMPLES][-1] * self._rng.choice([0.3, 1]))
+        odds[self.pool.extents > limit] *= (limit / self.pool.extents[self.pool.extents > limit]) ** 4
+        order = self._draw_order(odds)[:_ENUMERATED_EXAMPLES]
+        affordable = np.cumsum(np.minimum(self.pool.extents[order], 20)) <= _ENUMERATED_ITEMS
+        return order[: max(24, affordable.sum())]
+
+    def _draw_order(self, odds: Array) -> Array:
+        return np.argsort(self._rng.exponential(size=len(odds)) / odds)
+
+    def _extend(self, chosen: Array, failed: Array) -> Array:
+        """Add a block of examples, with some that failed."""
+        odds = np.ones(len(self.pool))
+        odds[failed] = len(odds) / failed.sum()
+        odds[chosen] = 1e-9
+        return np.union1d(chosen, [*self._draw_order(odds)[: LANES - 1], self._rng.choice(np.flatnonzero(failed))])
+
+    def _keep(self, trial: Trial) -> None:
+        best = self.best
+        if self.archive.fits(trial) and trial.size < 2 * best.size + 100 * (not self.archive.fits(best)):
+            trial = self._shrink(trial, effort=1)
+        self.archive.add(trial)
+        if self.best is not best:
+            self.improved_at = self.climber.work
+
+    def _shrink(self, trial: Trial, effort: int) -> Trial:
+        """Look for a smaller program that is right wherever this one is."""
+        chosen = np.sort(self._rng.permutation(np.flatnonzero(~trial.wrong))[:_SHRINKING_EXAMPLES])
+        tries = 0
+        while tries < 2:
+            how = _SHRINKING._replace(
+                work=int(effort * trial.size**2 * 5_000),
+                temperature=self._rng.uniform(0.03, 0.09),
+                most_instructions=1000 + 40 * int(trial.turns[chosen].max()),
             )
-            smaller = self._try_out(program)
+            weights = Weights(haste=0.0002)
+            smaller = self._try_out(self.climber.climb(trial.program, self._grammar, self.pool, chosen, weights, how))
             broken = np.flatnonzero(smaller.wrong & ~trial.wrong)
-            chosen = np.union1d(chosen, broken[:16])
-            if len(broken) or smaller.size >= trial.size:
-                failures += 1
+            if len(np.setdiff1d(broken, chosen)):
+                chosen = np.union1d(chosen, self._rng.permutation(broken)[:LANES])
+                tries += 0.25
+            elif len(broken) or smaller.size >= trial.size:
+                tries += 1
             else:
                 trial = smaller
         return trial
 
     def _try_out(self, program: Program) -> Trial:
-        return self._climber.try_out(program, self._grammar, self.pool)
-
-    def _remember(self, trial: Trial) -> None:
-        if (trial.wrong.sum(), trial.size) < (self.best.wrong.sum(), self.best.size):
-            self.best = trial
-        ranked = sorted([*self._elite, trial], key=_energy, reverse=True)
-        distinct = {each.wrong.tobytes(): each for each in ranked}
-        self._elite = sorted(distinct.values(), key=_energy)[:_ELITE]
-
-
-def _energy(trial: Trial) -> float:
-    return np.log(trial.cost + 0.05) + 0.015 * trial.size
+        trial = self.climber.try_out(program, self._grammar, self.pool)
+        return trial._replace(size=trial.size + self._vocabulary.measure_literals(program))

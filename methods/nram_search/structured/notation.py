@@ -39,7 +39,7 @@ class Move(NamedTuple):
     """A way to change a program: the template takes the place of a site of one of the kinds.
 
     A template with BEFORE and AFTER takes the place of the site's whole statement. What it has ahead of
-    OUTER goes before the outermost statement round the site.
+    OUTER goes before the outermost statement round the site. One that begins with INSTEAD is a whole program.
     """
 
     name: str
@@ -132,6 +132,8 @@ def build_grammar(moves: Sequence[Move], productions: Productions) -> m.Grammar:
 
 
 def _spell_out(template: str) -> str:
+    if template.startswith("INSTEAD"):
+        return template.removeprefix("INSTEAD")
     if "BEFORE" not in template:
         template = template.replace("OUTER", "OUTER BEFORE") if "OUTER" in template else f"BEFORE {template}"
         template += " AFTER"

@@ -15,15 +15,23 @@ from nram_search.structured.vocabulary import words_of
 
 EXAMPLE_COST = 2**18  # Of an example that is wholly wrong and has weight 1.
 
+_USUAL_BUDGET = 3000  # The instructions that a block may take in a climb, unless its lists are long.
 _LEAST_CAPACITY = 32
 _WIDEST_TABLE = 256  # A table has room for an index by any input value, up to this.
 
 
 class Case(NamedTuple):
-    """An example, and how many turns its loops may take in all."""
+    """An example, with the size that it was drawn at and its step limit."""
 
     example: Example
-    turn_limit: int
+    size: int
+    step_limit: int
+    share_of_limit: float = 1.0  # A program's loops may take this share of the limit in turns.
+
+
+def count_items(example: Example) -> int:
+    """Count the items in an example's lists and strings."""
+    return sum(len(value) for value in (*example.inputs, *example.outputs) if isinstance(value, str | list))
 
 
 class Weights(NamedTuple):
@@ -55,16 +63,18 @@ class Pool:
         for number, column in enumerate(lists):
             self._header[:, LENGTHS + t.TABLES + number] = list(map(len, column))
         self._header[:, rows.EXPECTED] = list(map(len, answers)) if self.answers_in_list else answers
-        self._header[:, rows.TURN_LIMIT] = [case.turn_limit for case in self.cases]
+        self._header[:, rows.TURN_LIMIT] = [max(1, each.step_limit * each.share_of_limit) for each in self.cases]
 
         self.lists = t.TABLES + len(lists)
         longest = max(items.shape[1] for items in self._items)
         largest = max(int(np.max(values, initial=0)) for values in (*integers, *self._items[:-1]))
         self.capacity = max(_LEAST_CAPACITY, 2 * longest + 2, min(largest + 2, _WIDEST_TABLE)) | 1
-        # How far a loop may have to run: over a list, or up to an integer.
-        self.extents = np.abs(self._header[:, : rows.EXPECTED + self.answers_in_list].astype(float)).max(
-            axis=1
-        )
+        # How far a loop may have to run: over a list or, if there is none, up to an integer.
+        lengths = self._header[:, LENGTHS + t.TABLES : LENGTHS + self.lists - len(literals)]
+        magnitudes = np.abs(self._header[:, :LENGTHS].astype(float)).max(axis=1)
+        self.extents = lengths.max(axis=1) if lengths.size else magnitudes
+        self.reaches = np.maximum(self.extents, magnitudes)
+        self.usual_budget = max(_USUAL_BUDGET, 40 * int(np.median(self.extents)) if lengths.size else 0)
         keys = [tuple(words_of(answer)) for answer in answers]
         counts = Counter(keys)
         self.answer_counts = np.array([counts[key] for key in keys])

@@ -10,9 +10,10 @@ import numpy as np
 
 from nram_bench import Example, Signature
 from nram_search.structured.engine import tokens as t
-from nram_search.structured.notation import Productions
+from nram_search.structured.notation import Productions, Program, parse
 
-_MOST_LITERALS = t.LISTS - t.TABLES - 8
+_MOST_LITERALS = t.LISTS - t.TABLES - 8 - 1  # There may be 8 inputs, and fitted weights.
+_WIDEST_TABLE = 256
 _MOST_MINED = 8
 _SEEN = 128
 _MOST_THRESHOLDS = 6
@@ -25,12 +26,12 @@ def words_of(value: Any) -> list[int]:
     return value if isinstance(value, list) else [int(value)]
 
 
-def mine_literals(answers: Sequence[Any]) -> list[Any]:
+def _mine_literals(answers: Sequence[Any]) -> list[Any]:
     """Find whole answers that recur, and what all answers begin or end with."""
     if not isinstance(answers[0], str | list):
         return []
     counts = Counter(tuple(words_of(answer)) for answer in answers if len(answer) > 1)
-    found = [words for words, count in counts.most_common() if count > 1 and count >= len(answers) / 15]
+    found = [words for words, count in counts.most_common() if count >= max(5, len(answers) / 15)]
     if len(counts) > 1:
         found.append(os.path.commonprefix(list(counts)))  # type: ignore[type-var]
         found.append(os.path.commonprefix([words[::-1] for words in counts])[::-1])  # type: ignore[type-var]
@@ -38,27 +39,63 @@ def mine_literals(answers: Sequence[Any]) -> list[Any]:
     return ["".join(map(chr, words)) if isinstance(answers[0], str) else list(words) for words in found]
 
 
-def task_productions(
-    signature: Signature, examples: Sequence[Example], output: int, literals: int, rng: np.random.RandomState
-) -> Productions:
-    """Give the nonterminals that `productions.py` leaves open."""
-    lists = sum(each.is_sequence for each in signature.inputs)
-    variables = range(t.LOCALS, t.LOCALS + len(signature.inputs) - lists)
-    first_literal = t.TABLES + lists
-    pairs = [
-        ([word for value in example.inputs for word in words_of(value)], words_of(example.outputs[output]))
-        for example in examples
-    ]
-    seen = [word for inputs, answer in pairs for word in inputs + answer] or [0]
-    mined = _mine_constants(pairs) + _mine_thresholds(examples, output)
-    return {
-        "<input>": {f"v{number}": 1 for number in variables},
-        "<input_target>": {f"&v{number}": 1 for number in variables},
-        "<input_list>": {f"list{number}": 1 for number in range(t.TABLES, first_literal)},
-        "<literal>": {f"list{first_literal + number}": 1 for number in range(literals)},
-        "<mined>": Counter(map(str, mined)),
-        "<seen>": Counter(str(seen[index]) for index in rng.randint(len(seen), size=_SEEN)),
-    }
+class Vocabulary:
+    """The nonterminals that `productions.py` leaves open, and the literal lists that follow the inputs."""
+
+    def __init__(
+        self, signature: Signature, examples: Sequence[Example], output: int, rng: np.random.RandomState
+    ) -> None:
+        answers = [example.outputs[output] for example in examples]
+        pairs = [
+            ([word for value in example.inputs for word in words_of(value)], words_of(answer))
+            for example, answer in zip(examples, answers, strict=True)
+        ]
+        seen = [word for inputs, answer in pairs for word in inputs + answer] or [0]
+        self.mined = _mine_thresholds(examples, output) + _mine_constants(pairs)
+        self.literals = _mine_literals(answers)
+        sequences = [position for position, each in enumerate(signature.inputs) if each.is_sequence]
+        variables = range(t.LOCALS, t.LOCALS + len(signature.inputs) - len(sequences))
+        first_literal = self._first_literal = t.TABLES + len(sequences)
+        self.inputs: Productions = {
+            "<input>": {f"v{number}": 1 for number in variables},
+            "<input_target>": {f"&v{number}": 1 for number in variables},
+            "<input_list>": {f"list{number}": 1 for number in range(t.TABLES, first_literal)},
+        }
+        self.productions: Productions = {
+            **self.inputs,
+            "<literal>": {f"list{first_literal + number}": 1 for number in range(len(self.literals))},
+            "<mined>": Counter(map(str, self.mined)),
+            "<seen>": Counter(str(seen[index]) for index in rng.randint(len(seen), size=_SEEN)),
+        }
+
+        # The sum of a weight for each item, if the answers are that.
+        self.table_program: Program | None = None
+        if len(sequences) == 1 and signature.outputs[output].type == "int":
+            fitted = _fit_weights([words_of(example.inputs[sequences[0]]) for example in examples], answers)
+            if fitted:
+                least, weights = fitted
+                weight = f"at list{first_literal + len(self.literals)} sub item1 {least}"
+                self.table_program = parse(f"each list{t.TABLES} loop1{{ += &v0 {weight} }} return v0")
+                self.literals.append(weights)
+
+    def measure_literals(self, program: Program) -> float:
+        """Give what the literals in a program add to its size."""
+        numbered = enumerate(self.literals, start=self._first_literal)
+        return sum(len(literal) * 0.75 for number, literal in numbered if t.token(t.LIST, number) in program)
+
+
+def _fit_weights(lists: list[list[int]], answers: list[int]) -> tuple[int, list[int]] | None:
+    """Fit the answers as linear in how often each item occurs. Give the least item that counts, and weights."""
+    items = sorted({item for words in lists for item in words})
+    if not items or items[-1] - items[0] >= _WIDEST_TABLE or len(lists) < 1.5 * len(items):
+        return None
+    width = items[-1] - items[0] + 1
+    counts = np.array([np.bincount(np.array(words, dtype=int) - items[0], minlength=width) for words in lists])
+    weights = np.round(np.linalg.lstsq(counts, np.array(answers), rcond=None)[0]).astype(int)
+    used = np.flatnonzero(weights)
+    if not len(used) or np.mean(counts @ weights == answers) < 0.95 or abs(weights).max() >= 2**31:
+        return None
+    return items[0] + int(used[0]), weights[used[0] : used[-1] + 1].tolist()
 
 
 def _mine_constants(pairs: list[tuple[list[int], list[int]]]) -> list[int]:

@@ -171,6 +171,9 @@ class _Writer:
 
     def _write_if(self, statement: Node) -> list[str]:
         condition, then, otherwise = statement.operands
+        while not otherwise.operands and _is_lone_if(then):
+            inner, then, _ = then.operands[0].operands
+            condition = Node(t.BOTH, 0, 0, (condition, inner))
         test = self._phrases.test(condition).text
         if not then.operands:
             test, then, otherwise = f"not ({test})", otherwise, then
@@ -264,6 +267,11 @@ class _Writer:
         if statement.kind in (t.EACH_BACKWARD, t.RANGE_BACKWARD):
             source = f"reversed({source})"
         return [f"for {target} in {source}:", *_indented(lines)]
+
+
+def _is_lone_if(block: Node) -> bool:
+    """Whether a block is one `if` without an `else`."""
+    return [each.kind for each in block.operands] == [t.IF] and not block.operands[0].operands[2].operands
 
 
 def _update(place: str, operator: int, value: str) -> str:

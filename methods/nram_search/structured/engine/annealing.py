@@ -19,7 +19,7 @@ SETTINGS = np.dtype(
         ("capacity", np.int64),
         ("near_cost", np.int64),  # What a word that is nearly right costs, and how fast that rises.
         ("slope", np.int64),
-        ("aligns", np.int64),  # Whether lists are compared with gaps, or position by position.
+        ("comparison", np.int64),  # Of lists.
         ("work", np.int64),  # When to stop, in instructions.
         ("stops_when_right", np.int64),
         ("second_move", np.int64),  # The chance of another move before a draft is run, in percent.

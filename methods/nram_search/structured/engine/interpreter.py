@@ -15,6 +15,9 @@ ITEMS = a.COUNTERS + 7
 # An operation's misses, by its result's register. GROW's are a negative index, and the need to pad.
 TOO_LOW, TOO_HIGH = range(2)
 
+# How lists are compared: position by position, with gaps, or up to the first difference.
+BY_POSITION, WITH_GAPS, BY_PREFIX = range(3)
+
 ITEM_COST = 256  # The most that one wrong item costs.
 TURN_COST = 256  # Turns cost their weight divided by this.
 
@@ -231,7 +234,7 @@ def score(
         distance = _distance(found, expected, near_cost, slope)
         most = v.splat(ITEM_COST)
     else:
-        # Walk both lists. When aligning, the one with more left passes over an item that does not match.
+        # Walk both lists. With gaps, the one with more left passes over an item that does not match.
         found = v.load(registers, a.LENGTHS + result)
         found_row = ITEMS + result * capacity
         expected_row = ITEMS + settings.lists * capacity
@@ -242,7 +245,7 @@ def score(
         row = as_int(0)
         walking = v.less(zero, v.minimum(found, expected)) & ~faulted
         while walking:
-            if settings.aligns:
+            if settings.comparison == WITH_GAPS:
                 x = v.gather(block, found_row, found_at, walking)
                 y = v.gather(block, expected_row, expected_at, walking)
                 surplus = v.subtract(v.subtract(found, found_at), v.subtract(expected, expected_at))
@@ -253,12 +256,17 @@ def score(
                 x = v.load(block, found_row + row)
                 y = v.load(block, expected_row + row)
                 extra = lacking = as_int(0)
+            if settings.comparison == BY_PREFIX:
+                walking &= v.equal(x, y)
             cost = _distance(x, y, near_cost, slope)
             distance = v.add(distance, v.where(walking & ~extra & ~lacking, cost, zero))
-            found_at = v.increment(found_at, ~lacking)
-            expected_at = v.increment(expected_at, ~extra)
+            found_at = v.increment(found_at, walking & ~lacking)
+            expected_at = v.increment(expected_at, walking & ~extra)
             row += 1
             walking &= v.less(found_at, found) & v.less(expected_at, expected)
+        if settings.comparison == BY_PREFIX:
+            distance = v.multiply(v.subtract(expected, expected_at), v.splat(ITEM_COST))
+            distance = v.add(distance, v.multiply(v.subtract(found, found_at), v.splat(ITEM_COST // 6)))
     distance = v.where(faulted, most, v.minimum(distance, most))
     wrong = v.less(zero, distance)
     v.store(block, WRONG, v.increment(zero, wrong))

@@ -139,5 +139,8 @@ def grow(values: Bank, tests: Bank, lookups: Callable[[Rows], list[Rows]], most_
             tests.combine(cost, _DIVISIBILITY, large.head(width // 20), small)
             if high == 2:
                 tests.combine(cost, _DIVISIBILITY, small, large)
+    for rows in lookups(values.cheapest(8 * width)):
+        values.offer(most_cost + 1, rows)
+    values.admit(most_cost + 1)
     simple = tests.cheapest(int((6 * width) ** 0.5))
     tests.combine(most_cost + 1, _CONNECTIVES, simple, simple)

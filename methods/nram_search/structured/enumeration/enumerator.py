@@ -20,6 +20,7 @@ _MOST_CELLS = 1_000
 _MOST_INNER_CELLS = 8_000
 _USUAL_CELLS = 250  # A scope with more cells gets fewer expressions.
 _MOST_LOOPS = 5
+_WORK_PER_EXPRESSION = 120  # As the engine counts work, and half as much again for each cell.
 _EXACT_IN_FLOAT32 = 2**22
 
 
@@ -29,8 +30,8 @@ class Enumerator:
     def __init__(
         self, signature: Signature, examples: Sequence[Example], output: int, constants: Sequence[int], width: int
     ) -> None:
-        self.candidates = 0  # The expressions that have been worked out.
-        self.cells = 0  # And in how many cells in all.
+        self._candidates = 0
+        self._work = 0
         self._width = width
         self._type = signature.outputs[output].type
         self._answers = [words_of(example.outputs[output]) for example in examples]
@@ -56,6 +57,12 @@ class Enumerator:
                 return
             yield statements and spell(statements)
 
+    def take_counts(self) -> tuple[int, int]:
+        """Give the expressions that have been worked out since the last call, and the work that took."""
+        counts = self._candidates, self._work
+        self._candidates = self._work = 0
+        return counts
+
     def _solve_scalar(self) -> Iterator[Expression | None]:
         target = np.array(self._answers, dtype=float)[:, 0]
         top = self._top_scope()
@@ -70,7 +77,7 @@ class Enumerator:
                     for test in last_step.find_tests(tests, barred, membership[:, target == verdict]):
                         yield f"return truth {comparison} $0 0", (scope.reduction("= &$v 1", 0, "$0"), test)
             else:
-                for value in last_step.find_reductions(scope, scope.values.cheapest(self._width), tests, target):
+                for value in last_step.find_reductions(scope, scope.values.cheapest(12 * self._width), tests, target):
                     yield "return $0", value
             yield None
         self._grow(top, 7, 2 * self._width)
@@ -175,8 +182,8 @@ class Enumerator:
     def _grow(self, scope: Scope, most_cost: int, width: int) -> None:
         scope.grow(most_cost, width)
         tried = scope.values.tried + scope.tests.tried
-        self.candidates += tried
-        self.cells += tried * len(scope.examples)
+        self._candidates += tried
+        self._work += tried * (_WORK_PER_EXPRESSION + len(scope.examples) // 2)
 
     def _pad(self, name: str, lists: list[list[int]]) -> Sequences:
         lengths = np.array(list(map(len, lists)))

@@ -11,7 +11,7 @@ import numpy as np
 from nram_bench import Array
 from nram_search.structured.enumeration.banks import Rows
 from nram_search.structured.enumeration.expressions import Expression
-from nram_search.structured.enumeration.scopes import FIRST, GREATEST, LAST, LEAST, MOST, LoopScope
+from nram_search.structured.enumeration.scopes import FIRST, GREATEST, LAST, LEAST, MOST, SUM, LoopScope
 
 _MATCHES = 3  # Of one kind. The few examples here cannot tell them apart, but the pool may.
 _MOST_BRANCHES = 4
@@ -28,6 +28,8 @@ def _projection(size: int) -> Array:
 def find_values(values: Rows, target: Array) -> Iterator[Expression]:
     """Find the target as a value, a multiple of one plus a constant, or a sum or difference of two."""
     usable = np.flatnonzero(~np.isnan(values.data).any(axis=1))
+    if not len(usable):
+        return
     data = values.data[usable]
     expressions = [values.expressions[row] for row in usable]
     weights = _projection(len(target))
@@ -83,10 +85,9 @@ def find_tests(tests: Rows, barred: Array, groups: Array) -> Iterator[Expression
     `groups` is cell × group.
     """
     groups = groups.astype(np.float32)
-    data = tests.data
-    for column in groups.T[:2]:  # Most tests fail early, which saves the product.
-        data = data[:, column > 0].any(axis=1)[:, None] & data
-    rows = np.flatnonzero(data.any(axis=1))
+    rows = np.arange(len(tests.data))
+    for column in groups.T[:6]:  # Most tests fail early, which saves the product.
+        rows = rows[tests.data[rows[:, None], np.flatnonzero(column)].any(axis=1)]
     rows = rows[(tests.data[rows].astype(np.float32) @ groups).all(axis=1)]
     trespasses = tests.data[rows][:, barred]
     for row in rows[~trespasses.any(axis=1)][:_MATCHES]:
@@ -130,6 +131,10 @@ def find_reductions(scope: LoopScope, values: Rows, tests: Rows, target: Array) 
         yield scope.reduction("+= &$v 1", 0, "$0"), test
     for test, value in islice(find_products(scope, tests, values.data[: 5 * _FILTERED_VALUES], target), _MATCHES):
         yield scope.reduction("+= &$v $0", 0, "$1"), values.expressions[value], tests.expressions[test]
+
+    for fold in (SUM, MOST, LEAST):
+        template = scope.reduction(fold.statement, fold.start)
+        yield from find_values(Rows(scope.fold(fold, values.data), [(template, each) for each in values.expressions]), target)
 
     membership = scope.parents[:, None] == np.arange(len(target))
     wanted = target[scope.parents]
