@@ -58,7 +58,9 @@ class _Attempt:
         self._draw(_FIRST_EXAMPLES)
         outputs = range(len(self._signature.outputs))
         cases = self._usable_cases()
-        self._explorers = [Explorer(self._signature, output, cases, problem.from_file, rng) for output in outputs]
+        self._explorers = [
+            Explorer(self._signature, output, cases, problem.from_file, rng) for output in outputs
+        ]
 
     def explore(self) -> bool:
         """Take a step for each output that is not settled, and say whether there was one."""
@@ -95,7 +97,7 @@ class _Attempt:
         return True
 
     def learn_from(self, counterexample: Example | None) -> bool:
-        """Add an example that validation found. Say whether that rules the program out or changes its text."""
+        """Add an example that validation found. Say whether the search has learned anything from it."""
         if counterexample is None:
             return False
         text = self.text()
@@ -137,7 +139,7 @@ class _Attempt:
         wrong = self._count_wrong()
         if wrong and self._holds_slow_program:
             return
-        # The run keeps the cheapest offer, and this one is better than the last whatever the examples were then.
+        # The run keeps the cheapest offer, and this beats the last, which had other examples perhaps.
         cost = min((wrong + 1) / (len(self._cases) + 1), self._offered[0] * 0.999)
         self._offered = cost, self.text()
         self._problem.offer(self._offered[1], cost)
@@ -162,10 +164,14 @@ class _Attempt:
                 self._add(example, size)
 
     def _add(self, example: Example, size: int) -> None:
-        self._cases.setdefault(repr(example.inputs), Case(example, size, self._problem.example_steps(example, size)))
+        self._cases.setdefault(
+            repr(example.inputs), Case(example, size, self._problem.example_steps(example, size))
+        )
 
     def _usable_cases(self) -> list[Case]:
         """The cases under the present limit, without the longest if they would take too much memory."""
         cases = sorted(self._cases.values(), key=lambda case: count_items(case.example))
-        usable = [case for count, case in enumerate(cases) if count * count_items(case.example) <= _MOST_CELLS]
+        usable = [
+            case for count, case in enumerate(cases) if count * count_items(case.example) <= _MOST_CELLS
+        ]
         return [case._replace(share_of_limit=self._share_of_limit) for case in usable]

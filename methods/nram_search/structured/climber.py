@@ -16,9 +16,11 @@ from nram_search.structured.pool import EXAMPLE_COST, Pool, Weights
 
 # What each kind of token adds to a program's size.
 _SIZES = np.ones(t.KINDS)
-_SIZES[[t.DO, t.END, t.TARGET, t.TABLE, t.TRUTH, t.RETURN]] = 0
+_SIZES[[t.DO, t.END, t.TABLE, t.TRUTH, t.RETURN]] = 0
+_SIZES[t.TARGET] = 0.1
+_SIZES[t.VARIABLE] = 1.05  # So that 0 is written as such, not as a variable that is never set.
 _SIZES[[t.LIST, t.RANGE, t.RANGE_BACKWARD]] = 0.5
-_SIZES[[t.EACH_BACKWARD, t.BREAK]] = 1.25
+_SIZES[[t.EACH_BACKWARD, t.BREAK, t.STORE, t.SWAP]] = 1.3
 
 _DEEPEST_TEMPLATE = 24
 _FULL_BUDGET = 2_000_000
@@ -96,7 +98,9 @@ class Climber:
         """Run a program on every example."""
         everything = np.arange(len(pool))
         blocks = pool.whole
-        how = Climb(work=0, temperature=0, size_penalty=0, near_cost=128, slope=2, comparison=interpreter.WITH_GAPS)
+        how = Climb(
+            work=0, temperature=0, size_penalty=0, near_cost=128, slope=2, comparison=interpreter.WITH_GAPS
+        )
         self._space.misses[:] = 0
         settings = self._call(program, grammar, pool, everything, blocks, how)
         return Trial(

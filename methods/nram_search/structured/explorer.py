@@ -25,7 +25,9 @@ SECOND = 120_000_000  # About how much work a core does in a second.
 
 _STARTS = {"int": "return v0", "bool": "return truth equal v0 0"}
 _REPAIRS = 6
-_SHRINKING = Climb(0, temperature=0.05, size_penalty=0.06, floor=0.001, margin=0, second_move=35, stops_when_right=False)
+_SHRINKING = Climb(
+    0, temperature=0.05, size_penalty=0.06, floor=0.001, margin=0, second_move=35, stops_when_right=False
+)
 _SHRINKING_EXAMPLES = 48
 _WIDTHS = (600, 1500, 4000, 1500, 8000)  # Of each round of enumeration in turn.
 _ENUMERATED_EXAMPLES = 40
@@ -36,7 +38,12 @@ class Explorer:
     """The programs that have been found for one output, and the choice of what to try next."""
 
     def __init__(
-        self, signature: Signature, output: int, cases: Sequence[Case], doubts_labels: bool, rng: np.random.RandomState
+        self,
+        signature: Signature,
+        output: int,
+        cases: Sequence[Case],
+        doubts_labels: bool,
+        rng: np.random.RandomState,
     ) -> None:
         self.climber = Climber(rng)
         self.improved_at = 0  # The work that had been done when the best program last changed.
@@ -47,7 +54,7 @@ class Explorer:
         self._rng = rng
         self._vocabulary = Vocabulary(signature, [case.example for case in cases], output, rng)
         self._productions = {**PRODUCTIONS, **self._vocabulary.productions}
-        self._grammar = build_grammar(moves.ADJUSTING + moves.SHRINKING + moves.GROWING, self._productions)
+        self._grammar = build_grammar(moves.EVERY_MOVE, self._productions)
         self._start = parse(_STARTS.get(self._type, "return &list0"))
         self._proposals = self._enumerate()
         self._spent = dict.fromkeys(self._shares(), 0)
@@ -71,11 +78,13 @@ class Explorer:
         """Take one step of the strategy that is furthest behind its share of the work."""
         shares = self._shares()
         head_start = SECOND // 20  # What is easy, a few climbs find first.
-        strategy = min(shares, key=lambda each: (self._spent[each] + head_start * (each != self._climb_afresh)) / shares[each])
+        strategy = min(
+            shares,
+            key=lambda each: (self._spent[each] + head_start * (each != self._climb_afresh)) / shares[each],
+        )
         before = self.climber.work
         strategy()
         self._spent[strategy] += self.climber.work - before + 1
-        self.last = strategy.__name__
 
     def _shares(self) -> dict[Callable[[], None], float]:
         early = self.climber.work < 10 * SECOND
@@ -96,8 +105,7 @@ class Explorer:
         self._climb(self._start, self._choose_examples(), self._draw_climb())
 
     def _climb_on(self) -> None:
-        elite = self.archive.elite
-        parent = elite[int(len(elite) * self._rng.random_sample() ** 2)]
+        parent = self.archive.choose_parent(self._rng)
         if not parent.wrong.any():
             self._keep(self._shrink(parent, effort=8))
             return
@@ -109,7 +117,9 @@ class Explorer:
         weights = self._draw_weights(chosen)
         how = self._draw_climb()
         grammar = self._sketches[self._rng.randint(len(self._sketches))]
-        drawing = how._replace(work=2 * how.work, temperature=0, size_penalty=0.001, second_move=0, margin=0.5)
+        drawing = how._replace(
+            work=2 * how.work, temperature=0, size_penalty=0.001, second_move=0, margin=0.5
+        )
         sketch = self.climber.climb(self._start, grammar, self.pool, chosen, weights, drawing)
         how = how._replace(work=how.work // 2)
         filled = self.climber.climb(sketch, self._adjusting, self.pool, chosen, weights, how)
@@ -118,11 +128,18 @@ class Explorer:
     @cached_property
     def _sketches(self) -> list[Grammar]:
         productions = {**self._productions, **sketch_productions(self._type)}
-        return [build_grammar([Move(name, 1, kinds(t.RETURN), f"INSTEAD {name}")], productions) for name in OUTLINES]
+        return [
+            build_grammar([Move(name, 1, kinds(t.RETURN), f"INSTEAD {name}")], productions)
+            for name in OUTLINES
+        ]
 
     @cached_property
     def _adjusting(self) -> Grammar:
-        return build_grammar(moves.ADJUSTING, self._productions)
+        return build_grammar(moves.ADJUSTING + moves.BRANCHING, self._productions)
+
+    @cached_property
+    def _tidying(self) -> Grammar:
+        return build_grammar(moves.EVERY_MOVE + moves.TIDYING, self._productions)
 
     def _take_proposal(self) -> None:
         program = next(self._proposals)
@@ -134,7 +151,9 @@ class Explorer:
         while True:
             for width in _WIDTHS:
                 examples = [self.pool.cases[number].example for number in self._choose_small_examples()]
-                enumerator = Enumerator(self._signature, examples, self._output, self._vocabulary.mined, width)
+                enumerator = Enumerator(
+                    self._signature, examples, self._output, self._vocabulary.mined, width
+                )
                 for program in enumerator.propose():
                     candidates, work = enumerator.take_counts()
                     self.climber.candidates += candidates
@@ -188,9 +207,11 @@ class Explorer:
         return np.sort(self._draw_order(odds)[:count])
 
     def _choose_small_examples(self) -> Array:
-        """Draw examples to enumerate on: small, varied in their answers, and some that the best gets wrong."""
+        """Draw examples to enumerate on: small, with varied answers, and some that the best gets wrong."""
         odds = (1 + 4 * self.best.wrong) / self.pool.answer_counts**0.7
-        limit = max(8, np.sort(self.pool.extents)[: 2 * _ENUMERATED_EXAMPLES][-1] * self._rng.choice([0.3, 1]))
+        limit = max(
+            8, np.sort(self.pool.extents)[: 2 * _ENUMERATED_EXAMPLES][-1] * self._rng.choice([0.3, 1])
+        )
         odds[self.pool.extents > limit] *= (limit / self.pool.extents[self.pool.extents > limit]) ** 4
         order = self._draw_order(odds)[:_ENUMERATED_EXAMPLES]
         affordable = np.cumsum(np.minimum(self.pool.extents[order], 20)) <= _ENUMERATED_ITEMS
@@ -204,7 +225,9 @@ class Explorer:
         odds = np.ones(len(self.pool))
         odds[failed] = len(odds) / failed.sum()
         odds[chosen] = 1e-9
-        return np.union1d(chosen, [*self._draw_order(odds)[: LANES - 1], self._rng.choice(np.flatnonzero(failed))])
+        return np.union1d(
+            chosen, [*self._draw_order(odds)[: LANES - 1], self._rng.choice(np.flatnonzero(failed))]
+        )
 
     def _keep(self, trial: Trial) -> None:
         best = self.best
@@ -220,17 +243,19 @@ class Explorer:
         tries = 0
         while tries < 2:
             how = _SHRINKING._replace(
-                work=int(effort * trial.size**2 * 5_000),
+                work=int(effort * trial.size**2 * 8_000),
                 temperature=self._rng.uniform(0.03, 0.09),
                 most_instructions=1000 + 40 * int(trial.turns[chosen].max()),
             )
             weights = Weights(haste=0.0002)
-            smaller = self._try_out(self.climber.climb(trial.program, self._grammar, self.pool, chosen, weights, how))
+            smaller = self._try_out(
+                self.climber.climb(trial.program, self._tidying, self.pool, chosen, weights, how)
+            )
             broken = np.flatnonzero(smaller.wrong & ~trial.wrong)
             if len(np.setdiff1d(broken, chosen)):
                 chosen = np.union1d(chosen, self._rng.permutation(broken)[:LANES])
                 tries += 0.25
-            elif len(broken) or smaller.size >= trial.size:
+            elif len(broken) or smaller.size > trial.size - 0.01:
                 tries += 1
             else:
                 trial = smaller

@@ -19,6 +19,7 @@ from nram_search.structured.notation import (
 ADJUSTING = (
     Move("replace a value by a leaf", 8, VALUES, "<leaf>"),
     Move("replace a value", 5, VALUES, "<value>"),
+    Move("reuse a value", 1, VALUES, "ANY_VALUE"),
     Move("combine a value with a leaf", 5, VALUES, "<operator> OLD <leaf>"),
     Move("combine a leaf with a value", 1.5, VALUES, "<operator> <leaf> OLD"),
     Move("combine two values", 1.5, VALUES, "<operator> OLD <value>"),
@@ -52,12 +53,15 @@ SHRINKING = (
     Move("move a statement", 2.5, GAPS, "MOVED", GAP_AFTER_CUT),
 )
 
-GROWING = (
+BRANCHING = (
     Move("insert a statement", 9, GAPS, "<statement>", GAP),
-    Move("copy a statement", 1.5, GAPS, "ANY_STATEMENT", GAP),
-    Move("replace a statement", 1.5, STATEMENTS, "<statement>"),
     Move("put under a test", 4, STATEMENTS, "if <test> { OLD } { }", RUN),
     Move("add an alternative", 2.5, STATEMENTS, "if <test> { <action> } { OLD }", RUN),
+)
+
+GROWING = (
+    Move("copy a statement", 1.5, GAPS, "ANY_STATEMENT", GAP),
+    Move("replace a statement", 1.5, STATEMENTS, "<statement>"),
     Move(
         "vary a value under a test",
         2,
@@ -108,3 +112,16 @@ GROWING = (
         GAP,
     ),
 )
+
+# With these, the moves that make a right program simpler get most of the draws.
+TIDYING = (
+    *(move._replace(weight=5 * move.weight) for move in SHRINKING),
+    Move("reuse a value", 25, VALUES, "ANY_VALUE"),
+    Move("keep part of a value", 12, OPERATORS | kinds(t.AT, t.FROM_END, t.ABS), "ITS_VALUE"),
+    Move("replace a value by a leaf", 20, VALUES, "<leaf>"),
+    Move("keep part of a test", 3, kinds(t.BOTH, t.EITHER), "ITS_TEST"),
+    Move("change another variable", 4, kinds(t.TARGET), "&variable"),
+    Move("replace a statement by an action", 10, STATEMENTS, "<action>", RUN),
+)
+
+EVERY_MOVE = ADJUSTING + SHRINKING + BRANCHING + GROWING

@@ -16,6 +16,7 @@ OR, AND, COMPARISON, SUM, PRODUCT, SIGNED, ATOM = range(7)
 SYMBOLS = {t.ADD: "+", t.SUB: "-", t.MUL: "*", t.DIV: "//", t.MOD: "%"}
 FUNCTIONS = {t.MIN: "min", t.MAX: "max", t.ABS: "abs"}
 _COMPARISONS = {t.LESS: "<", t.AT_MOST: "<=", t.EQUAL: "==", t.UNEQUAL: "!="}
+_OPPOSITES = {t.LESS: t.AT_MOST, t.AT_MOST: t.LESS, t.EQUAL: t.UNEQUAL, t.UNEQUAL: t.EQUAL}
 _MIRRORED = {"<": ">", "<=": ">=", "==": "==", "!=": "!="}
 
 
@@ -103,6 +104,13 @@ class Phrases:
         if None in sides:
             sides = self.value(left).text, self.value(right).text
         return Phrase(" and ".join([*self.guards(node.operands), f"{sides[0]} {symbol} {sides[1]}"]), AND)
+
+    def opposite(self, node: Node) -> str:
+        """Write the negation of a test."""
+        if node.kind not in _COMPARISONS or self.guards(node.operands):
+            return f"not ({self.test(node).text})"
+        operands = node.operands[::-1] if node.kind in (t.LESS, t.AT_MOST) else node.operands
+        return self.test(node._replace(kind=_OPPOSITES[node.kind], operands=operands)).text
 
     def guards(self, nodes: Iterable[Node]) -> list[str]:
         """Write what must hold for these values to have no miss, in the order in which the engine finds out.

@@ -63,7 +63,9 @@ class Pool:
         for number, column in enumerate(lists):
             self._header[:, LENGTHS + t.TABLES + number] = list(map(len, column))
         self._header[:, rows.EXPECTED] = list(map(len, answers)) if self.answers_in_list else answers
-        self._header[:, rows.TURN_LIMIT] = [max(1, each.step_limit * each.share_of_limit) for each in self.cases]
+        self._header[:, rows.TURN_LIMIT] = [
+            max(1, each.step_limit * each.share_of_limit) for each in self.cases
+        ]
 
         self.lists = t.TABLES + len(lists)
         longest = max(items.shape[1] for items in self._items)

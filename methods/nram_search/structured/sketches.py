@@ -42,14 +42,27 @@ _PARTS: Productions = {
         "each_backward list0 loop{": 0.5,
         "range 0 index loop{": 0.5,
     },
-    "<over>": {"each <input_list>": 6, "each_backward <input_list>": 0.5, "range 0 <input>": 3, "range 1 add <input> 1": 1},
+    "<over>": {
+        "each <input_list>": 6,
+        "each_backward <input_list>": 0.5,
+        "range 0 <input>": 3,
+        "range 1 add <input> 1": 1,
+    },
     "<whole>": {"<input>": 2, "length <input_list>": 1},
     "<goes_on>": {"less 0 v1": 3, "less 1 v1": 2, "<check>": 1},
     "<shrink>": {"//= &v1 <divisor>": 4, "-= &v1 <operand>": 1, "<change>": 1},
     "<divisor>": {"2": 4, "10": 2, "<operand>": 2},
     "<change>": {"<update> &v1 <amount>": 2, "= &v1 add mul v1 <constant> <constant>": 1},
     # Values and tests. There are fewer kinds than a climb has, so that a right draw is likelier.
-    "<known>": {"item": 7, "index": 2, "v1": 2.5, "v0": 1, "<input>": 1.5, "at <input_list> <place>": 1.5, "<cell>": 2.5},
+    "<known>": {
+        "item": 7,
+        "index": 2,
+        "v1": 2.5,
+        "v0": 1,
+        "<input>": 1.5,
+        "at <input_list> <place>": 1.5,
+        "<cell>": 2.5,
+    },
     "<operand>": {"<known>": 2, "<constant>": 1},
     "<cell>": {"at list0 <place>": 4, "from_end list0 1": 2, "from_end list0 <place>": 1.2},
     "<place>": {
@@ -99,7 +112,11 @@ _PARTS: Productions = {
         "<seed>": 2,
     },
     "<filler>": {"0": 2, "item": 2, "<constant>": 1.5},
-    "<write>": {"<store> &list0 <place> <amount>": 6, "<store> &list0 <place> <gathered>": 3, "swap_items &list0 <place> <place>": 1},
+    "<write>": {
+        "<store> &list0 <place> <amount>": 6,
+        "<store> &list0 <place> <gathered>": 3,
+        "swap_items &list0 <place> <place>": 1,
+    },
     "<maybe_write>": {"<write>": 1, "if <check> { <write> } { }": 1},
     "<carry>": {"= &v1 v2": 1, "<combine> &v1 v2": 1},
 }

@@ -1,7 +1,6 @@
 """What a task adds to the grammar: its inputs, and constants and literals that its examples suggest."""
 
 import itertools
-import os
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -31,12 +30,17 @@ def _mine_literals(answers: Sequence[Any]) -> list[Any]:
     if not isinstance(answers[0], str | list):
         return []
     counts = Counter(tuple(words_of(answer)) for answer in answers if len(answer) > 1)
-    found = [words for words, count in counts.most_common() if count >= max(5, len(answers) / 15)]
+    found = [words for words, count in counts.most_common() if count >= max(8, len(answers) / 15)]
     if len(counts) > 1:
-        found.append(os.path.commonprefix(list(counts)))  # type: ignore[type-var]
-        found.append(os.path.commonprefix([words[::-1] for words in counts])[::-1])  # type: ignore[type-var]
+        found.append(_common_start(list(counts)))
+        found.append(_common_start([words[::-1] for words in counts])[::-1])
     found = [words for words in dict.fromkeys(found) if len(words) > 1][:_MOST_LITERALS]
     return ["".join(map(chr, words)) if isinstance(answers[0], str) else list(words) for words in found]
+
+
+def _common_start(lists: list[tuple[int, ...]]) -> tuple[int, ...]:
+    columns = itertools.takewhile(lambda column: len(set(column)) == 1, zip(*lists, strict=False))
+    return tuple(column[0] for column in columns)
 
 
 class Vocabulary:
@@ -85,12 +89,14 @@ class Vocabulary:
 
 
 def _fit_weights(lists: list[list[int]], answers: list[int]) -> tuple[int, list[int]] | None:
-    """Fit the answers as linear in how often each item occurs. Give the least item that counts, and weights."""
+    """Fit the answers as linear in the counts of items. Give the first item that has a weight, and those."""
     items = sorted({item for words in lists for item in words})
     if not items or items[-1] - items[0] >= _WIDEST_TABLE or len(lists) < 1.5 * len(items):
         return None
     width = items[-1] - items[0] + 1
-    counts = np.array([np.bincount(np.array(words, dtype=int) - items[0], minlength=width) for words in lists])
+    counts = np.array(
+        [np.bincount(np.array(words, dtype=int) - items[0], minlength=width) for words in lists]
+    )
     weights = np.round(np.linalg.lstsq(counts, np.array(answers), rcond=None)[0]).astype(int)
     used = np.flatnonzero(weights)
     if not len(used) or np.mean(counts @ weights == answers) < 0.95 or abs(weights).max() >= 2**31:

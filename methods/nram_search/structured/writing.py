@@ -12,6 +12,7 @@ from nram_search.structured.phrases import FUNCTIONS, SYMBOLS, Phrase, Phrases, 
 from nram_search.structured.tree import Node, build_tree, changes_to, mentions, read_before_set, walk
 
 _INDENT = "    "
+_LONGEST_UNNAMED = 20
 _NAMES_BY_UPDATE = {t.ADD: "total", t.MUL: "product", t.MIN: "least", t.MAX: "greatest"}
 
 
@@ -68,7 +69,7 @@ class _Writer:
         return name
 
     def write_body(self) -> list[str]:
-        lines = self._name_inputs() + self._name_tables()
+        lines = self._name_inputs() + self._name_literals() + self._name_tables()
         used = (node.argument for node in walk(self._tree) if node.kind in (t.VARIABLE, t.TARGET))
         own = [number for number in dict.fromkeys(used) if number < t.LOCALS]
         for number in own:
@@ -101,6 +102,19 @@ class _Writer:
                 lines.append(f"{name} = {text}")
                 text = name
             self._phrases.variables[number] = text
+        return lines
+
+    def _name_literals(self) -> list[str]:
+        """Name the literals that are too long to be written where they are used."""
+        lines = []
+        for number, text in self._phrases.lists.items():
+            if (
+                len(text) > _LONGEST_UNNAMED
+                and not text.isidentifier()
+                and mentions(self._tree, t.LIST, number)
+            ):
+                name = self._phrases.lists[number] = self.new_name("constants")
+                lines.append(f"{name} = {text}")
         return lines
 
     def _name_tables(self) -> list[str]:
@@ -176,7 +190,7 @@ class _Writer:
             condition = Node(t.BOTH, 0, 0, (condition, inner))
         test = self._phrases.test(condition).text
         if not then.operands:
-            test, then, otherwise = f"not ({test})", otherwise, then
+            test, then, otherwise = self._phrases.opposite(condition), otherwise, then
         lines = [f"if {test}:", *_indented(self._write_block(then.operands))]
         rest = self._write_block(otherwise.operands)
         if len(otherwise.operands) == 1 and rest[0].startswith("if "):

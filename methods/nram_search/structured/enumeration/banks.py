@@ -29,8 +29,15 @@ _SYMMETRIC_VALUES: dict[str, _Operator] = {
     "max $0 $1": np.maximum,
     "abs sub $0 $1": lambda a, b: np.abs(a - b),
 }
-_ORDERED_VALUES: dict[str, _Operator] = {"sub $0 $1": np.subtract, "div $0 $1": _divide, "mod $0 $1": _remainder}
-_SYMMETRIC_TESTS: dict[str, _Operator] = {"equal $0 $1": np.equal, "unequal $0 $1": lambda a, b: (a < b) | (a > b)}
+_ORDERED_VALUES: dict[str, _Operator] = {
+    "sub $0 $1": np.subtract,
+    "div $0 $1": _divide,
+    "mod $0 $1": _remainder,
+}
+_SYMMETRIC_TESTS: dict[str, _Operator] = {
+    "equal $0 $1": np.equal,
+    "unequal $0 $1": lambda a, b: (a < b) | (a > b),
+}
 _ORDERED_TESTS: dict[str, _Operator] = {"less $0 $1": np.less, "at_most $0 $1": np.less_equal}
 _DIVISIBILITY: dict[str, _Operator] = {
     "equal mod $0 $1 0": lambda a, b: _remainder(a, b) == 0,
@@ -83,7 +90,10 @@ class Bank:
             for first in range(0, len(left.data) if count else 0, step):
                 data = operator(left.data[first : first + step, None], right.data).reshape(-1, cells)
                 new = self._find_new(data)
-                made = [(template, left.expressions[first + k // count], right.expressions[k % count]) for k in new]
+                made = [
+                    (template, left.expressions[first + k // count], right.expressions[k % count])
+                    for k in new
+                ]
                 self._levels[cost].append(Rows(data[new], made))
 
     def level(self, cost: int) -> Rows:
@@ -120,7 +130,9 @@ class Bank:
         return new
 
 
-def grow(values: Bank, tests: Bank, lookups: Callable[[Rows], list[Rows]], most_cost: int, width: int) -> None:
+def grow(
+    values: Bank, tests: Bank, lookups: Callable[[Rows], list[Rows]], most_cost: int, width: int
+) -> None:
     """Fill both banks up to a cost. An operator costs 1, and is tried on about `width` pairs a cost."""
     for cost in range(1, most_cost + 1):
         values.admit(cost)
@@ -139,6 +151,8 @@ def grow(values: Bank, tests: Bank, lookups: Callable[[Rows], list[Rows]], most_
             tests.combine(cost, _DIVISIBILITY, large.head(width // 20), small)
             if high == 2:
                 tests.combine(cost, _DIVISIBILITY, small, large)
+    cheap = values.cheapest(int((30 * width) ** 0.5))
+    tests.combine(most_cost + 1, _SYMMETRIC_TESTS | _ORDERED_TESTS, cheap, cheap)
     for rows in lookups(values.cheapest(8 * width)):
         values.offer(most_cost + 1, rows)
     values.admit(most_cost + 1)

@@ -28,22 +28,36 @@ class Enumerator:
     """The scopes for one output on a few examples. `width` sets the number of expressions."""
 
     def __init__(
-        self, signature: Signature, examples: Sequence[Example], output: int, constants: Sequence[int], width: int
+        self,
+        signature: Signature,
+        examples: Sequence[Example],
+        output: int,
+        constants: Sequence[int],
+        width: int,
     ) -> None:
         self._candidates = 0
         self._work = 0
         self._width = width
         self._type = signature.outputs[output].type
         self._answers = [words_of(example.outputs[output]) for example in examples]
-        words = [word for each in examples for value in (*each.inputs, each.outputs[output]) for word in words_of(value)]
+        words = [
+            word
+            for each in examples
+            for value in (*each.inputs, each.outputs[output])
+            for word in words_of(value)
+        ]
         self._dtype = np.float32 if max(map(abs, words), default=0) < _EXACT_IN_FLOAT32 else np.float64
-        self._constants = _CONSTANTS | {each: 2 for each in constants[:_MINED_CONSTANTS] if each not in _CONSTANTS}
+        self._constants = _CONSTANTS | {
+            each: 2 for each in constants[:_MINED_CONSTANTS] if each not in _CONSTANTS
+        }
         self._lists: list[Sequences] = []
         self._integers: dict[str, Array] = {}
         for position, parameter in enumerate(signature.inputs):
             column = [example.inputs[position] for example in examples]
             if parameter.is_sequence:
-                self._lists.append(self._pad(f"list{t.TABLES + len(self._lists)}", list(map(words_of, column))))
+                self._lists.append(
+                    self._pad(f"list{t.TABLES + len(self._lists)}", list(map(words_of, column)))
+                )
             else:
                 self._integers[f"v{t.LOCALS + len(self._integers)}"] = np.array(column, dtype=int)
 
@@ -77,7 +91,9 @@ class Enumerator:
                     for test in last_step.find_tests(tests, barred, membership[:, target == verdict]):
                         yield f"return truth {comparison} $0 0", (scope.reduction("= &$v 1", 0, "$0"), test)
             else:
-                for value in last_step.find_reductions(scope, scope.values.cheapest(12 * self._width), tests, target):
+                for value in last_step.find_reductions(
+                    scope, scope.values.cheapest(12 * self._width), tests, target
+                ):
                     yield "return $0", value
             yield None
         self._grow(top, 7, 2 * self._width)
@@ -112,7 +128,9 @@ class Enumerator:
             for test, holds in last_step.find_filters(scope, tests, lengths):
                 cells = np.flatnonzero(holds)
                 if len(cells) == len(target):
-                    for push in self._find_pushes(values.head(self._width).at(cells), tests.head(self._width).at(cells), target):
+                    for push in self._find_pushes(
+                        values.head(self._width).at(cells), tests.head(self._width).at(cells), target
+                    ):
                         yield f"{scope.opening} if $1 {{ $0 }} {{ }} }} return &list0", push, test
 
     def _find_pushes(self, values: Rows, tests: Rows, target: Array) -> Iterator[Expression]:

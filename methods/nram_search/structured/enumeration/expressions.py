@@ -46,4 +46,6 @@ def spell(statements: Expression) -> Program | None:
 def fill(template: str, operands: list[str]) -> str:
     """Put the operands' texts in a template."""
     words = template.split()
-    return " ".join(operands[int(word[1])] if word[1:].isdigit() and word[0] == "$" else word for word in words)
+    return " ".join(
+        operands[int(word[1])] if word[1:].isdigit() and word[0] == "$" else word for word in words
+    )

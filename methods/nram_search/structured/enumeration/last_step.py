@@ -120,7 +120,9 @@ def find_filters(scope: LoopScope, tests: Rows, counts: Array) -> Iterator[tuple
         yield tests.expressions[row], tests.data[row]
     rows = np.flatnonzero((found >= counts).all(axis=1))[: 4 * _PAIRED_TESTS]
     wide = Rows(tests.data[rows], [tests.expressions[row] for row in rows])
-    for first, second in islice(find_products(scope, wide, wide.data[: _PAIRED_TESTS // 3], counts), _MATCHES):
+    for first, second in islice(
+        find_products(scope, wide, wide.data[: _PAIRED_TESTS // 3], counts), _MATCHES
+    ):
         both = "both $0 $1", wide.expressions[first], wide.expressions[second]
         yield both, wide.data[first] & wide.data[second]
 
@@ -129,12 +131,16 @@ def find_reductions(scope: LoopScope, values: Rows, tests: Rows, target: Array) 
     """Find the target as a count, or as a sum, an extreme, the first or the last of values under a test."""
     for test, _ in find_filters(scope, tests, target):
         yield scope.reduction("+= &$v 1", 0, "$0"), test
-    for test, value in islice(find_products(scope, tests, values.data[: 5 * _FILTERED_VALUES], target), _MATCHES):
+    for test, value in islice(
+        find_products(scope, tests, values.data[: 5 * _FILTERED_VALUES], target), _MATCHES
+    ):
         yield scope.reduction("+= &$v $0", 0, "$1"), values.expressions[value], tests.expressions[test]
 
     for fold in (SUM, MOST, LEAST):
         template = scope.reduction(fold.statement, fold.start)
-        yield from find_values(Rows(scope.fold(fold, values.data), [(template, each) for each in values.expressions]), target)
+        yield from find_values(
+            Rows(scope.fold(fold, values.data), [(template, each) for each in values.expressions]), target
+        )
 
     membership = scope.parents[:, None] == np.arange(len(target))
     wanted = target[scope.parents]

@@ -1,4 +1,4 @@
-"""Scopes: the top of a program, a loop, or a loop in a loop. A scope has a cell for each time that it runs."""
+"""Scopes: the top of a program, a loop, or a loop in a loop. Each has a cell for every time it runs."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -29,7 +29,7 @@ class Loop(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """A reduction: its statement, its start, and the same in NumPy, where NaN means that a turn is skipped."""
+    """A reduction: its statement, its start, and the same in NumPy, where NaN skips a turn."""
 
     statement: str
     start: int
@@ -79,7 +79,10 @@ class Scope:
 
         def look_up_all(positions: Rows) -> list[Rows]:
             return [
-                Rows(self.look_up(source, positions.data), [(f"at {source.name} $0", each) for each in positions.expressions])
+                Rows(
+                    self.look_up(source, positions.data),
+                    [(f"at {source.name} $0", each) for each in positions.expressions],
+                )
                 for source in self.lists
             ]
 
@@ -110,7 +113,10 @@ class LoopScope(Scope):
         for source in self.lists:
             if isinstance(parent, LoopScope):
                 outer = parent.index[self.parents]
-                positions = {"at {} add index1 index2": outer + self.index, "at {} sub index1 index2": outer - self.index}
+                positions = {
+                    "at {} add index1 index2": outer + self.index,
+                    "at {} sub index1 index2": outer - self.index,
+                }
             else:
                 positions = {
                     "at {} sub index1 1": self.index - 1,
@@ -138,10 +144,14 @@ class LoopScope(Scope):
             statement = f"if {only_if} {{ {statement} }} {{ }}"
         return f"= &$v {start} {self.opening} {statement} }}"
 
-    def offer_reductions(self, parent: Scope, width: int, only_if: str = "", cells: Array | bool = True) -> None:
-        """Give the parent sums, extremes, counts and searches over this loop, of about `width` expressions."""
+    def offer_reductions(
+        self, parent: Scope, width: int, only_if: str = "", cells: Array | bool = True
+    ) -> None:
+        """Offer the parent sums, extremes, counts and searches of about `width` expressions."""
 
-        def offer(cost: int, fold: Fold, statement: str, data: Array, operands: list[tuple[object, ...]]) -> Array:
+        def offer(
+            cost: int, fold: Fold, statement: str, data: Array, operands: list[tuple[object, ...]]
+        ) -> Array:
             template = self.reduction(statement, fold.start, only_if)
             results = self.fold(fold, data, cells)
             parent.values.offer(cost, Rows(results, [(template, *each) for each in operands]))
@@ -149,7 +159,9 @@ class LoopScope(Scope):
 
         for cost, rows in self.values.levels(width // 2):
             for fold in (SUM, MOST, LEAST):
-                offer(max(cost, 2) + 1, fold, fold.statement, rows.data, [(each,) for each in rows.expressions])
+                offer(
+                    max(cost, 2) + 1, fold, fold.statement, rows.data, [(each,) for each in rows.expressions]
+                )
         turns = self.fold(SUM, np.ones((1, len(self.turn))), cells)
         for cost, rows in self.tests.levels(width):
             statement = "if $0 { += &$v 1 } { }"
