@@ -5,6 +5,7 @@ import contextlib
 import functools
 import hashlib
 import importlib.util
+import os
 import pickle
 import re
 import sys
@@ -25,6 +26,7 @@ IN_FILE = re.compile(r"\s*(.+\.py)(?::\s*(\w*))?\s*", re.IGNORECASE | re.DOTALL)
 Sources = dict[str, bytes]
 """The content of each module's file, by the module's name."""
 
+SCRATCH_VARIABLE = "NRAM_BENCH_SCRATCH"  # In a worker, a folder that is removed even if it is killed.
 _FILE = "_file_"  # Stands for the file itself among its sources, and begins its module's name.
 
 
@@ -173,7 +175,7 @@ def rerun_file(run: FileRun, data: Mapping[Path, bytes] | None = None) -> None:
 
 def write_modules(sources: Sources) -> Path:
     """Write modules into a new temporary folder, from which they can be imported."""
-    folder = Path(tempfile.mkdtemp(prefix="nram-bench-"))
+    folder = Path(tempfile.mkdtemp(prefix="nram-bench-", dir=os.environ.get(SCRATCH_VARIABLE)))
     for name, source in sources.items():
         parts = name.split(".")
         if any(other.startswith(f"{name}.") for other in sources):
@@ -191,7 +193,7 @@ def importable_by_children(modules: Iterable[str]) -> Iterator[None]:
     if not runs:
         yield
         return
-    with tempfile.TemporaryDirectory(prefix="nram-bench-") as folder:
+    with tempfile.TemporaryDirectory(prefix="nram-bench-", dir=os.environ.get(SCRATCH_VARIABLE)) as folder:
         for name, run in runs.items():
             loader = (
                 f"import pickle, {__name__}\n{__name__}.rerun_file(pickle.loads({pickle.dumps(run)!r}))\n"

@@ -98,16 +98,16 @@ class Learner:
             self._prepare()
         elif self.progress.offer is None:
             return
-        with self.clock.running(Stage.LEARNING):
-            try:
+        try:
+            with self.clock.running(Stage.LEARNING):
                 while not self.progress.learnt:
                     self._make_attempt()
                     self._observer.on_attempt(self)
                 if self._offspring:
                     self._offspring.stop_busy()
                 self._settle_offer()
-            finally:
-                self.book_time()
+        finally:
+            self.book_time()
 
     def book_time(self) -> None:
         """Bring the seconds in `progress` up to date."""

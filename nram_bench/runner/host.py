@@ -25,7 +25,6 @@ from nram_bench.runner.judge import Judge
 from nram_bench.runner.setup import Setup
 from nram_bench.runner.shipping import pack, unpack
 from nram_bench.signature import Example
-from nram_bench.sources import is_built_in
 from nram_bench.storage.records import Found, Progress
 from nram_bench.task import Task
 
@@ -189,7 +188,7 @@ class Host:
         return self._require_training_size(size)
 
     def _require_clock_running(self, what: str) -> None:
-        if self._clock.span.stage is Stage.PREPARING and not is_built_in(self.setup.recipe.method):
+        if self._clock.span.stage is Stage.PREPARING:
             raise InputError(
                 f"`prepare` is off the clock, so it gets no {what}. Learn in `attempt`, and compile on a "
                 "made-up Batch."

@@ -5,10 +5,13 @@ The worker cannot do that itself: it may be killed, or be in compiled code that 
 
 import os
 import select
+import shutil
+import tempfile
 import threading
 from typing import NoReturn
 
 from nram_bench.runner.tree import adopting_orphans, kill_descendants
+from nram_bench.sources import SCRATCH_VARIABLE
 
 SIGNAL_STATUS = 128  # The keeper exits with this plus the signal that ended the worker, as a shell does.
 
@@ -17,6 +20,7 @@ def fork_keeper() -> None:
     """Turn this process into the keeper, and return in a child of it. Windows has no fork, and no keeper."""
     if not hasattr(os, "fork"):
         return
+    os.environ[SCRATCH_VARIABLE] = tempfile.mkdtemp(prefix="nram-bench-")
     worker = os.fork()
     if worker:
         _keep(worker)
@@ -30,6 +34,7 @@ def _keep(worker: int) -> NoReturn:
         while ended != worker:
             ended, status = os.wait()
         kill_descendants(os.getpid())
+    shutil.rmtree(os.environ[SCRATCH_VARIABLE], ignore_errors=True)
     code = os.waitstatus_to_exitcode(status)
     os._exit(code if code >= 0 else SIGNAL_STATUS - code)
 

@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
 
@@ -50,11 +49,15 @@ class ProcessTree:
 
     def __init__(self, pid: int) -> None:
         self._root = psutil.Process(pid)
-        self._members: dict[psutil.Process, Usage] = {}  # As each was last seen, parents first.
+        self._members: dict[
+            psutil.Process, float
+        ] = {}  # With their CPU seconds when last seen, parents first.
         self._strangers: set[psutil.Process] = set()  # Descendants that are not the run's.
-        self._vanished = Usage()
-        self._disowned = Usage()  # What strangers had used while they were members.
+        self._vanished = 0.0  # The CPU seconds of the members that have gone,
+        self._disowned = 0.0  # and of those that have become strangers.
         self._first_reaped: float | None = None
+        self._queued_by_thread: dict[str, float] = {}
+        self._queued = 0.0
         self._next_scan = 0.0
         self._lock = threading.RLock()
         self.descendants_cpu = 0.0  # As of the last reading.
@@ -68,21 +71,20 @@ class ProcessTree:
             own, reaped = self._read_root()
             for member in list(self._members):
                 try:
-                    self._members[member], its_reaped = _read_process(member)
+                    self._members[member], its_reaped = _read_cpu(member)
                     reaped += its_reaped
                 except psutil.Error:
                     self._vanished += self._members.pop(member)
             if self._first_reaped is None:
                 self._first_reaped = reaped
             # The system credits a child's time to the parent that reaps it. Else we go by what we saw.
-            ended = max(reaped - self._first_reaped, self._vanished.cpu)
-            living = sum(self._members.values(), self._disowned)
-            self.descendants_cpu = max(self.descendants_cpu, living.cpu + ended)
-            queued = own.queued + living.queued + self._vanished.queued
-            return Usage(own.cpu + self.descendants_cpu, time.monotonic(), queued)
+            ended = max(reaped - self._first_reaped, self._vanished)
+            living = sum(self._members.values())
+            self.descendants_cpu = max(self.descendants_cpu, living + ended + self._disowned)
+            return Usage(own + self.descendants_cpu, time.monotonic(), self._queued)
 
-    def _read_root(self) -> tuple[Usage, float]:
-        return _read_process(self._root)
+    def _read_root(self) -> tuple[float, float]:
+        return _read_cpu(self._root)
 
     def _list_descendants(self) -> list[psutil.Process]:
         return self._root.children(recursive=True)
@@ -98,7 +100,11 @@ class ProcessTree:
                     self._strangers.add(process)
                     foreign.add(process.pid)
                 else:
-                    self._members[process] = Usage()
+                    self._members[process] = 0.0
+        for process in [self._root, *self._members]:
+            for thread, seconds in _read_queued(process.pid):
+                self._queued += max(0.0, seconds - self._queued_by_thread.get(thread, 0.0))
+                self._queued_by_thread[thread] = seconds
         interval = _SCAN_PATIENCE * (time.thread_time() - started)
         self._next_scan = time.monotonic() + max(_LEAST_SCAN_INTERVAL, interval)
 
@@ -111,7 +117,6 @@ class OwnTree(ProcessTree):
 
     def __init__(self, *, owns_all: bool = False) -> None:
         super().__init__(os.getpid())
-        self._schedule = Path(f"/proc/self/task/{threading.get_native_id()}/schedstat")
         self._earlier = set(self._list_descendants())
         self._borrowed: set[psutil.Process] = set()
         if owns_all:
@@ -130,7 +135,7 @@ class OwnTree(ProcessTree):
     def read_members(self) -> dict[psutil.Process, float]:
         """Return the CPU seconds of each living descendant, as of the last reading."""
         with self._lock:
-            return {process: usage.cpu for process, usage in self._members.items()}
+            return dict(self._members)
 
     def disown_all_but(self, kept: Container[psutil.Process]) -> dict[psutil.Process, float]:
         """Leave out the other descendants from now on, and return the CPU seconds of those kept."""
@@ -180,10 +185,9 @@ class OwnTree(ProcessTree):
                 return False
         return not _is_helper(process, _FORK_SERVER, _RESOURCE_TRACKER)
 
-    def _read_root(self) -> tuple[Usage, float]:
+    def _read_root(self) -> tuple[float, float]:
         times = os.times()
-        own = Usage(cpu=time.process_time(), queued=_read_queued(self._schedule))
-        return own, times.children_user + times.children_system
+        return time.process_time(), times.children_user + times.children_system
 
     def _list_descendants(self) -> list[psutil.Process]:
         if hasattr(os, "waitid"):
@@ -231,19 +235,18 @@ def _kill_processes(processes: list[psutil.Process]) -> None:
         time.sleep(0.002)
 
 
-def _read_process(process: psutil.Process) -> tuple[Usage, float]:
-    """Return what a process has used itself, and the CPU time of the children that it has reaped."""
+def _read_cpu(process: psutil.Process) -> tuple[float, float]:
+    """Return a process's own CPU seconds, and those of the children that it has reaped."""
     times = process.cpu_times()
-    queued = _read_queued(Path(f"/proc/{process.pid}/schedstat"))
-    return Usage(cpu=times.user + times.system, queued=queued), times.children_user + times.children_system
+    return times.user + times.system, times.children_user + times.children_system
 
 
-def _read_queued(schedule: Path) -> float:
-    """Read a thread's seconds in the run queue, which only Linux tells."""
-    try:
-        return int(schedule.read_bytes().split()[1]) / 1e9
-    except (OSError, IndexError):
-        return 0.0
+def _read_queued(pid: int) -> Iterator[tuple[str, float]]:
+    """Read each of a process's threads' seconds in the run queue, which only Linux tells."""
+    with contextlib.suppress(OSError, IndexError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with open(f"/proc/{pid}/task/{thread}/schedstat", "rb") as file:
+                yield thread, int(file.read().split()[1]) / 1e9
 
 
 def _status(process: psutil.Process) -> str:
