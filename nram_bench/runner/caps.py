@@ -9,8 +9,9 @@ _WALL_FACTOR = 20
 _LEAST_WALL = 20.0
 # Time off the clock. A user's code gets it in proportion to the budget.
 _FREE_FACTOR = 4
-_LEAST_FREE = 20.0
-_FREE_WHEN_UNTIMED = 3600.0
+_LEAST_COMPILING = 30.0
+_LEAST_TESTING = 10.0
+FREE_WHEN_UNTIMED = 3600.0
 _LEAST_FREE_FOR_TRUSTED = 1800.0  # Our own code always ends, and a cold compiler may need minutes.
 _LEAST_GRACE = 0.25
 _GRACE_SHARE = 0.01
@@ -24,19 +25,20 @@ def learning_limit(recipe: ResolvedRecipe) -> Limit:
 
 def compile_cap(recipe: ResolvedRecipe, *, trusted: bool) -> float:
     """The seconds for a method's `prepare`, or for all of a run's compiling by backends."""
-    return recipe.shared.budget.compile_seconds or free_seconds(_seconds(recipe), trusted=trusted)
+    return recipe.shared.budget.compile_seconds or _free_seconds(recipe, _LEAST_COMPILING, trusted)
 
 
 def final_test_cap(recipe: ResolvedRecipe, *, trusted: bool) -> float:
     """The seconds for the final test, and for a validation that runs past the budget."""
-    return recipe.shared.budget.test_seconds or free_seconds(_seconds(recipe), trusted=trusted)
+    return recipe.shared.budget.test_seconds or _free_seconds(recipe, _LEAST_TESTING, trusted)
 
 
-def free_seconds(seconds: float = math.inf, *, trusted: bool = False) -> float:
-    """The default cap on a stage that is off the clock, for a run with a budget of `seconds`."""
+def _free_seconds(recipe: ResolvedRecipe, least: float, trusted: bool) -> float:
+    """The default cap on a stage that is off the clock."""
+    seconds = _seconds(recipe)
     if seconds == math.inf:
-        return _FREE_WHEN_UNTIMED
-    free = _LEAST_FREE + _FREE_FACTOR * seconds
+        return FREE_WHEN_UNTIMED
+    free = least + _FREE_FACTOR * seconds
     return max(free, _LEAST_FREE_FOR_TRUSTED) if trusted else free
 
 

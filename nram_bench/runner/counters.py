@@ -21,6 +21,9 @@ _SUMMED = (*_LOGGED, "count", "validations", "offers", "seconds", "cpu_seconds")
 class Counters:
     """Keeps `progress.attempts` up to date, and has the run's totals at hand."""
 
+    fresh_loss: float | None  # One that was logged since the last validation.
+    _logs_examples: bool
+
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self.attempt = progress.attempts[-1] if progress.attempts else Attempt(count=0)
@@ -111,7 +114,7 @@ class Counters:
 
     def _reset(self) -> None:
         self.level = 0
-        self.fresh_loss: float | None = None  # One that was logged since the last validation.
+        self.fresh_loss = None
         self._loss = 0.0
         self._logs_examples = False
         self._stride = 1

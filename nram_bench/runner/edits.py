@@ -26,7 +26,7 @@ def _follow_series(series: Series, store: Store, may_be_remote: bool) -> Series:
     edited: set[str] = set()
     while True:
         records = store.list_series(series.key)
-        changes = {}
+        changes: dict[str, str | None] = {}
         for files in {tuple(record.files.items()) for record in records}:
             changes |= find_changes(dict(files), method, may_be_remote=may_be_remote)
         if not changes:

@@ -83,8 +83,9 @@ def score(
     # Without a seed, nothing says that two of them are runs of one method.
     identity = _identify(candidate, name, scores) if seed is None else _Identity(name, {}, [])
     keys["recipe_key"] = digest(identity.known_by)[:12]
+    fields: dict[str, Any] = dict(scores) | keys | times | cost | name_sources(own_task)
     record = Record(
-        **dict(scores) | keys | times | cost | name_sources(own_task),
+        **fields,
         protocol=PROTOCOL,
         key=f"{run_key(engine, [keys, identity.parts])}-{number}",
         task=own_task.name,
@@ -103,11 +104,11 @@ def score(
 def _read_seed(seed: Any) -> int:
     if seed is not None and (isinstance(seed, bool) or not isinstance(seed, Integral)):
         raise InputError(f"A score has one seed, a whole number from 0, not {shown(seed)}.")
-    (number,) = parse_seeds(seed or 0)
+    (number,) = parse_seeds(int(seed or 0))
     return number
 
 
-def _choose_task(given: TaskLike | None, candidate: Candidate, registry: Registry) -> Task:
+def _choose_task(given: Any, candidate: Candidate, registry: Registry) -> Task:
     """Return the task that was given, or else the one that the model names."""
     if given:
         task = registry.task(given)
@@ -154,7 +155,7 @@ def _test(
 ) -> tuple[Scores, dict[str, Any]]:
     """Return the scores, and a record's fields for the time that they took."""
     clock = Clock()
-    cap = caps.free_seconds()
+    cap = caps.FREE_WHEN_UNTIMED
     compiling_apart = pausing_with(lambda: clock.standing_aside(Stage.COMPILING))
     with threadpool_limits(backend.threads), keeping_time(clock, grace=0), compiling_apart:
         if isinstance(candidate, Model):

@@ -137,7 +137,7 @@ class _Watchdog:
 
 def _list_guest_frames(frame: FrameType | None) -> list[FrameType]:
     """List the frames that the runner has called, but none during its bookkeeping or an import."""
-    frames = []
+    frames: list[FrameType] = []
     while frame is not None:
         module = str(frame.f_globals.get("__name__"))
         package, _, name = module.rpartition(".")
