@@ -81,6 +81,9 @@ def score_model(
     """
     test = _FinalTest(model, task, backend, protocol)
     stages = {"solved": test.test_solved, "robust": test.test_robust, "fit": test.test_fit}
+    if not isinstance(model, Model):
+        # A predictor's `fit` is quick, and must not be lost to a hang at a large size.
+        stages = {"fit": test.test_fit} | stages
     if extrapolate:
         stages["extrapolation"] = test.measure_extrapolation
     for position, (name, stage) in enumerate(stages.items()):

@@ -25,17 +25,16 @@ def learning_limit(recipe: ResolvedRecipe) -> Limit:
 
 def compile_cap(recipe: ResolvedRecipe, *, trusted: bool) -> float:
     """The seconds for a method's `prepare`, or for all of a run's compiling by backends."""
-    return recipe.shared.budget.compile_seconds or _free_seconds(recipe, _LEAST_COMPILING, trusted)
+    return recipe.shared.budget.compile_seconds or free_seconds(_seconds(recipe), _LEAST_COMPILING, trusted)
 
 
 def final_test_cap(recipe: ResolvedRecipe, *, trusted: bool) -> float:
     """The seconds for the final test, and for a validation that runs past the budget."""
-    return recipe.shared.budget.test_seconds or _free_seconds(recipe, _LEAST_TESTING, trusted)
+    return recipe.shared.budget.test_seconds or free_seconds(_seconds(recipe), _LEAST_TESTING, trusted)
 
 
-def _free_seconds(recipe: ResolvedRecipe, least: float, trusted: bool) -> float:
-    """The default cap on a stage that is off the clock."""
-    seconds = _seconds(recipe)
+def free_seconds(seconds: float, least: float = _LEAST_TESTING, trusted: bool = False) -> float:
+    """The default cap on a stage that is off the clock, for a budget of `seconds`."""
     if seconds == math.inf:
         return FREE_WHEN_UNTIMED
     free = least + _FREE_FACTOR * seconds

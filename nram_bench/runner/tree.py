@@ -49,9 +49,7 @@ class ProcessTree:
 
     def __init__(self, pid: int) -> None:
         self._root = psutil.Process(pid)
-        self._members: dict[
-            psutil.Process, float
-        ] = {}  # Their CPU seconds when last seen, parents first.
+        self._members: dict[psutil.Process, float] = {}  # Their CPU seconds when last seen, parents first.
         self._strangers: set[psutil.Process] = set()  # Descendants that are not the run's.
         self._vanished = 0.0  # The CPU seconds of the members that have gone,
         self._disowned = 0.0  # and of those that have become strangers.

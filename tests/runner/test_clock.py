@@ -301,12 +301,16 @@ def test_a_predictor_that_came_in_time_is_validated_past_the_budget(learn, monke
 
 @pytest.mark.parametrize(
     ("way", "jobs"),
-    [("spin", None), ("sleep", None), pytest.param("hold_the_lock", 1, marks=pytest.mark.full)],
+    [
+        ("sleep", None),
+        pytest.param("spin", None, marks=pytest.mark.full),
+        pytest.param("hold_the_lock", 1, marks=pytest.mark.full),
+    ],
 )
 def test_a_final_test_that_never_ends_keeps_the_scores_before_it(learn, way, jobs):
-    overrides = {"way": way, "test_seconds": 1}
+    overrides = {"way": way, "test_seconds": 1.5}
     ((record, _),) = learn("StuckInTest", task="access", seconds=60, overrides=overrides, jobs=jobs)
-    assert (record.status, record.solved, record.robust) == ("finished", True, False)
+    assert (record.status, record.fit, record.solved, record.robust) == ("finished", True, True, False)
     assert record.notes["robust"] == NOT_ENDED
 
 
