@@ -22,10 +22,6 @@ class SetupError(InputError):
     """This computer cannot do the job, as when it lacks memory. That is never stored as a run's result."""
 
 
-class TooWideError(InputError):
-    """A typed task's values are too large for fuzzy mode, or for any method that needs a small M."""
-
-
 COMPUTERS_FAULTS = (SetupError, OSError, MemoryError, ImportError)
 """What says nothing of the method. It stops the sweep, and is never stored."""
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from nram_bench import limits
-from nram_bench.errors import InputError, TooWideError
+from nram_bench.errors import InputError
 from nram_bench.examples.layout import Layout, count_items
 from nram_bench.machine import Array, Batch
 from nram_bench.signature import Example, Signature
@@ -148,7 +148,7 @@ class TypedTask(Task):
     def batch(self, rng: np.random.RandomState, size: int, count: int, memory_size: int) -> Batch:
         """Validated examples at a small M, for fuzzy mode."""
         if not self.narrow:
-            raise TooWideError(
+            raise InputError(
                 f"The examples of {self.name!r} need a memory of over {NARROW_MEMORY} cells, too large "
                 "for fuzzy mode and the baselines. Use --method search, or draw smaller values in a sampler."
             )

@@ -16,7 +16,7 @@ from nram_bench.config.merging import get_value, set_value
 from nram_bench.config.recipes import resolve_recipe
 from nram_bench.config.resolved import ResolvedRecipe, settings_key
 from nram_bench.config.values import name_object, to_json
-from nram_bench.errors import InputError, TooWideError, about, one_line, warn
+from nram_bench.errors import InputError, about, one_line, warn
 from nram_bench.evaluation.test_sets import PROTOCOL
 from nram_bench.machine import Model
 from nram_bench.registry import Registry, kind_of
@@ -80,21 +80,11 @@ class Planner:
 
     def every_series(self, block: Block) -> Iterator[Series]:
         """Set up a block's tasks × backends × methods × recipes."""
-        left_out: dict[str, dict[str, None]] = {}  # Tasks by method.
-        for given in block.tasks:
-            members = self._registry.tasks([given])
-            for task in map(self._task, members):
-                beginnings = list(self._resolve_recipes(task, block))
-                for backend, (recipe, start) in itertools.product(block.backends, beginnings):
-                    try:
-                        yield self.series(task, backend, recipe, start)
-                    except TooWideError:
-                        # A suite stands for those of its tasks that the method can run at all.
-                        if len(members) == 1:
-                            raise
-                        left_out.setdefault(recipe.method.name, {})[task.name] = None
-        for method, tasks in left_out.items():
-            warn(f"{method!r} is not run on tasks that have wide words only: {', '.join(tasks)}.")
+        for given_task in self._registry.tasks(block.tasks):
+            task = self._task(given_task)
+            beginnings = list(self._resolve_recipes(task, block))
+            for backend, (recipe, start) in itertools.product(block.backends, beginnings):
+                yield self.series(task, backend, recipe, start)
 
     def series(
         self, task: Task, given_backend: Any, recipe: ResolvedRecipe, start: Model | None = None

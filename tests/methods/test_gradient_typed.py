@@ -5,9 +5,6 @@ import pytest
 
 import nram_bench
 from nram_bench import InputError
-from nram_bench.config.experiment_file import Block
-from nram_bench.registry import Registry
-from nram_bench.runner.plan import plan
 
 
 def product(a: int, b: int) -> int:
@@ -53,11 +50,3 @@ def test_a_raw_memory_that_would_take_days_is_refused_with_the_fix():
 
     with pytest.raises(InputError, match=r"M = 1,000 is too large.*--method search"):
         nram_bench.run(Roomy)
-
-
-def test_a_suite_runs_without_the_tasks_that_are_too_wide():
-    with pytest.warns(UserWarning, match="'gradient' is not run on tasks that have wide words only"):
-        runs = plan([Block(["classics"], methods=["gradient"])], Registry(), {})
-    planned = {run.series.labels["task"] for run in runs}
-    assert planned == {name for name in Registry().suite("classics") if Registry().task(name).narrow}
-    assert 0 < len(planned) < 20
