@@ -42,7 +42,10 @@ def candidates(kind, *settings, **options):
     seen, name = [], kind if isinstance(kind, str) else kind.name
     overrides = [f"controller={name}", "registers=3", "every=2", "validation.examples=2", *settings]
     options = {"plugins": [] if name is kind else [kind], "updates": 2, **options}
-    ((record, _),) = nram_bench.run("access", overrides=overrides, callback=seen.append, **options)
+    recipe = {"extends": "none", "machine": {"steps": [0, 3]}}  # A small machine, with one hidden layer.
+    ((record, _),) = nram_bench.run(
+        "access", recipe=recipe, overrides=overrides, callback=seen.append, **options
+    )
     assert record.status == "finished", record.reason
     return [each.candidate for each in seen]
 
