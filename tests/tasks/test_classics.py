@@ -119,7 +119,7 @@ RANGES = {
     "partition": [(0, 10, 5, 5), (0, 10)],
     "countingsort": [(0, 4, 5, 5)],
     "postfix": [(0, 9, 9, 9)],
-    "nesting": [(1, 6, 10, 10)],
+    "nesting": [(1, 6, 9, 10)],
     "inversions": [(0, 12, 5, 5)],
     "select": [(0, 12, 5, 5), (0, 4)],
     "substring": [(0, 2, 5, 5), (0, 2, 1, 3)],
@@ -170,7 +170,7 @@ def test_the_arguments_cover_their_ranges(name):
 @pytest.mark.parametrize(
     ("name", "is_special", "share"),
     [
-        ("nesting", lambda answer: not answer, 0.42),
+        ("nesting", lambda answer: not answer, 0.46),
         ("substring", lambda answer: answer == -1, 0.16),
         ("hops", lambda answer: -1 in answer, 0.48),
     ],
@@ -187,6 +187,13 @@ def test_the_step_limit_is_about_three_times_what_the_reference_needs(name):
     for size in (10, 40):
         batch = task.wide_batch(draw(name, size, 100), size)
         assert 2.7 <= task.steps(size) / nb.run_discrete(model, batch).steps.max() <= 4
+
+
+def test_nesting_has_the_faults_that_no_exchange_of_two_tokens_makes():
+    wrong = [tokens for (tokens,), (matched,) in draw("nesting", 1, 1000) if not matched]
+    assert [1, 6] in wrong
+    assert [2] in wrong
+    assert [5] in wrong
 
 
 LINEAR_SCAN = """

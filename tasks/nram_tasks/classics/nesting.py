@@ -26,9 +26,24 @@ def sample(rng: Rng, size: int) -> tuple[list[int]]:
         else:
             tokens.append(stack.pop() + 3)
     if rng.random_sample() < 0.5:
-        i, j = rng.choice(len(tokens), 2, replace=False)
-        tokens[i], tokens[j] = tokens[j], tokens[i]
+        _alter(rng, tokens)
     return (tokens,)
+
+
+def _alter(rng: Rng, tokens: list[int]) -> None:
+    """Exchange two tokens, replace one, or drop one.
+
+    Exchanges alone keep each kind's opening and closing brackets equal in number, which lets shortcuts pass.
+    """
+    i, j = rng.choice(len(tokens), 2, replace=False)
+    chance = rng.random_sample()
+    if chance < 0.5:
+        tokens[i], tokens[j] = tokens[j], tokens[i]
+    elif chance < 0.8:
+        others = [token for token in range(1, 7) if token != tokens[i]]
+        tokens[i] = others[rng.randint(len(others))]
+    else:
+        del tokens[i]
 
 
 class Nesting(Classic):
