@@ -50,7 +50,7 @@ def pack_errors(errors: Mapping[int, float]) -> str:
 
 
 def _unpack_errors(text: str) -> dict[int, str]:
-    errors = {}
+    errors: dict[int, str] = {}
     for part in text.split():
         match = re.fullmatch(r"(\d+)(?:\.\.(\d+))?=(.+)", part)
         if not match or int(match[2] or match[1]) > limits.MEMORY_SIZE:
@@ -86,8 +86,8 @@ class Column:
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _PLAIN_NUMBER = "from 0 up, with no thousands separator"
-_TEXT = Column(str, "str", default="")
-_NAME = Column(Annotated[str, Field(min_length=1)], "str", "filled in")
+_TEXT = Column(str, default="")
+_NAME = Column(Annotated[str, Field(min_length=1)], expected="filled in")
 _TRUTH = Column(bool, "bool", "true or false")
 _COUNT = Column(Annotated[int, Field(ge=0, lt=2**63)], "int64", f"a whole number {_PLAIN_NUMBER}")
 _AMOUNT = Column(Annotated[FiniteFloat, Field(ge=0)], "float64", f"a plain number {_PLAIN_NUMBER}")
@@ -108,7 +108,7 @@ def _column_for(annotation: Any, default: Any) -> Column | None:
     types = set(get_args(annotation)) if get_origin(annotation) in (Union, UnionType) else {annotation}
     if get_origin(annotation) is dict:
         return _json_column(annotation, {})
-    if str in types or Literal in map(get_origin, types):
+    if str in types or any(get_origin(kind) is Literal for kind in types):
         return _TEXT
     for kind, column in ((bool, _TRUTH), (float, _AMOUNT), (int, _COUNT)):
         if kind in types and NoneType in types:
@@ -126,7 +126,7 @@ def _list_columns() -> dict[str, Column]:
     status = Annotated[Literal["finished", "failed"], BeforeValidator(str.lower)]
     columns |= dict.fromkeys(("task", "backend", "recipe", "method", "key", "recipe_key"), _NAME)
     columns |= {
-        "status": Column(status, "str", "finished or failed"),
+        "status": Column(status, expected="finished or failed"),
         "fit_error": _SHARE,
         "solved_error": _SHARE,
         "validations": replace(_COUNT, dtype="Int64", optional=True),
@@ -141,7 +141,7 @@ def _list_columns() -> dict[str, Column]:
             pack=lambda points: " ".join("/".join(map(as_text, point)) for point in points),
         ),
         "aliases": _json_column(tuple[str, ...], ()),
-        "settings": Column(str, "str", unpack=_check_settings),
+        "settings": Column(str, unpack=_check_settings),
     }
     # The last column is never empty, so that a row that was cut short cannot pass for a whole one.
     del columns["format"]

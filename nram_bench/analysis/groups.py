@@ -1,6 +1,6 @@
 """Which runs are counted together, their totals, and which of them stands for the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,24 +39,35 @@ def summarise(runs: pd.DataFrame, score: str | None = None, by: str = "group") -
     Its other columns, such as the errors, are those of its `chosen` run, the best on validation.
     A run that lacks `score` is no part of the costs, and the MEASURES are medians over those that have it.
     """
-    keys = runs[by]
     failed = runs["status"] == "failed"
-    scored = runs[score].notna() if score else pd.Series(True, runs.index)
-    costs = [*COUNTS, *TIMES, *list_counters(runs), "uncosted"]
-    counts = pd.DataFrame({"runs": 1, "failed": failed, "stopped_sooner": runs["stopped_sooner"]})
-    passed = runs[list(SCORES)].fillna(False).astype(int)
-    tested = runs[list(SCORES)].notna().add_suffix("_runs")
-    totals = pd.concat([counts, passed, tested, runs[costs].mul(scored, axis=0)], axis=1).groupby(keys).sum()
+    outcomes = {name: runs[name].to_numpy(float, na_value=np.nan) for name in SCORES}
+    scored = ~np.isnan(outcomes[score]) if score else True
+    terms: dict[str, Any] = {"runs": 1, "failed": failed, "stopped_sooner": runs["stopped_sooner"]}
+    for name, outcome in outcomes.items():
+        terms[name] = outcome == 1
+        terms[f"{name}_runs"] = ~np.isnan(outcome)
+    for name in (*COUNTS, *TIMES, *list_counters(runs), "uncosted"):
+        terms[name] = runs[name].to_numpy() * scored
+    totals = pd.DataFrame(terms).groupby(runs[by]).sum()
+    solutions = runs.loc[terms[score or "solved"], [by, *MEASURES]]
+    totals = totals.join(solutions.groupby(by).median().astype(float))
 
-    measures = runs[list(MEASURES)].astype(float)[passed[score or "solved"] == 1].groupby(keys).median()
-    times = runs[["cpu_seconds", "waited_seconds", "on_gpu"]].groupby(keys).mean()
-    slept = times["waited_seconds"] > times["cpu_seconds"].clip(lower=_LEAST_WAIT)
-    totals = totals.join(measures).assign(mostly_waited=slept | (times["on_gpu"] > 0))
-
-    order = pd.DataFrame({"failed": failed, "validation": _rank_validation(runs), "seed": runs["seed"]})
-    best = runs.loc[order.sort_values(list(order)).index].drop_duplicates(by)
+    order = {"failed": failed, "validation": _rank_validation(runs), "seed": runs["seed"]}
+    best = sort_by(runs.drop(columns=totals.columns, errors="ignore"), order).drop_duplicates(by)
     best = best.assign(chosen=pd.Series(best.index, best.index, "Int64").where(best["status"] != "failed"))
-    return totals.join(best.set_index(by).drop(columns=totals.columns, errors="ignore"))
+    return pd.concat([totals, find_waiting(runs, by), best.set_index(by)], axis=1)
+
+
+def find_waiting(runs: pd.DataFrame, by: str) -> pd.Series:
+    """For each value of `by`, whether its runs mostly waited, so that CPU seconds are not what they cost."""
+    means = runs.groupby(by)[["cpu_seconds", "waited_seconds", "on_gpu"]].mean()
+    slept = means["waited_seconds"] > np.maximum(means["cpu_seconds"], _LEAST_WAIT)
+    return (slept | (means["on_gpu"] > 0)).rename("mostly_waited")
+
+
+def sort_by(runs: pd.DataFrame, keys: Mapping[str, Any]) -> pd.DataFrame:
+    """Sort by each of these columns of values in turn. Their names are for the reader."""
+    return runs.loc[pd.DataFrame(keys, runs.index).sort_values(list(keys)).index]
 
 
 def _rank_validation(runs: pd.DataFrame) -> pd.Series:
@@ -78,21 +89,17 @@ def feature_runs(runs: pd.DataFrame, groups: pd.DataFrame, *apart: str) -> pd.Da
         asked = chosen.get(f"validation.{target}", pd.Series(False, chosen.index)).isin([True])
         return ~(asked & chosen["validated"])
 
-    order = pd.DataFrame(
-        {
-            "no model": chosen["model"] == "",
-            "older protocol": -chosen["protocol"],
-            "had help": chosen["assisted"] | chosen["saw_description"],
-            "not clean": missed("clean"),
-            "not robust": missed("robust"),
-            "not the default": ~is_default(chosen),
-            "validation": _rank_validation(chosen),
-            "seed": chosen["seed"],
-        }
-    )
-    return (
-        chosen.loc[order.sort_values(list(order)).index].drop_duplicates(["task_label", *apart]).sort_index()
-    )
+    order = {
+        "no model": chosen["model"] == "",
+        "older protocol": -chosen["protocol"],
+        "had help": chosen["assisted"] | chosen["saw_description"],
+        "not clean": missed("clean"),
+        "not robust": missed("robust"),
+        "not the default": ~is_default(chosen),
+        "validation": _rank_validation(chosen),
+        "seed": chosen["seed"],
+    }
+    return sort_by(chosen, order).drop_duplicates(["task_label", *apart]).sort_index()
 
 
 def cut_off(runs: pd.DataFrame, seconds: float, score: str) -> pd.DataFrame:

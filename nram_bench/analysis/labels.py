@@ -105,16 +105,15 @@ def label_backends(rows: pd.DataFrame, labels: Sequence[str]) -> list[str]:
 def _label_recipes(runs: pd.DataFrame) -> list[str]:
     """Give each recipe all of its names, and say what help a run had."""
     labels = []
-    for run in runs[
-        ["recipe", "aliases", "start_key", "start_task", "stopped_early", "saw_description"]
-    ].itertuples():
-        names = sorted([str(run.recipe), *run.aliases], key=lambda name: (name != "default", name))
+    columns = ["recipe", "aliases", "start_key", "start_task", "stopped_early", "saw_description"]
+    for recipe, aliases, start_key, start_task, stopped_early, saw_description in runs[columns].to_numpy():
+        names = sorted([recipe, *aliases], key=lambda name: (name != "default", name))
         marks = []
-        if run.start_key:
-            marks.append(" ".join(f"from {run.start_task} {run.start_key[:SHORT_KEY]}".split()))
-        if run.stopped_early:
+        if start_key:
+            marks.append(" ".join(f"from {start_task} {start_key[:SHORT_KEY]}".split()))
+        if stopped_early:
             marks.append("stopped early")
-        if run.saw_description:
+        if saw_description:
             marks.append("saw the description")
         labels.append(" = ".join(names) + (f" ({', '.join(marks)})" if marks else ""))
     return labels
@@ -122,8 +121,8 @@ def _label_recipes(runs: pd.DataFrame) -> list[str]:
 
 def _mark_namesakes_by_task(runs: pd.DataFrame) -> list[str]:
     """Tell recipes of one name apart on each task. One keeps its mark where it has no namesake."""
-    recipes = runs.drop_duplicates(["task", "method", "recipe_label", "recipe_key"])
-    recipes = recipes[recipes.duplicated(["task", "method", "recipe_label"], keep=False)]
+    has_namesake = runs.groupby(["task", "method", "recipe_label"])["recipe_key"].transform("nunique") > 1
+    recipes = runs[has_namesake]
     by_task = {}
     anywhere: dict[tuple[object, ...], str] = {}
     for (task, method, label), namesakes in recipes.groupby(["task", "method", "recipe_label"]):
@@ -137,13 +136,13 @@ def _mark_namesakes_by_task(runs: pd.DataFrame) -> list[str]:
 def mark_namesakes(runs: pd.DataFrame) -> dict[str, str]:
     """A mark for each recipe's key: the settings in which the recipes differ or, past a few, the key."""
     recipes = runs.drop_duplicates("recipe_key").set_index("recipe_key")
-    settings = recipes[list_settings(recipes)].map(as_text)
-    differing = settings.loc[:, settings.nunique() > 1]
-    marks = {
-        str(key): " (" + ", ".join(f"{name}={value or 'none'}" for name, value in values.items()) + ")"
-        for key, values in differing.iterrows()
-    }
-    if differing.shape[1] <= _MOST_SETTINGS_IN_A_LABEL and len(set(marks.values())) == len(marks):
+    names = list_settings(recipes)
+    texts = [list(map(as_text, values)) for values in recipes[names].to_numpy(object)]
+    differing = [place for place, column in enumerate(zip(*texts, strict=True)) if len(set(column)) > 1]
+    marks = {}
+    for key, values in zip(recipes.index, texts, strict=True):
+        marks[key] = f" ({', '.join(names[place] + '=' + (values[place] or 'none') for place in differing)})"
+    if len(differing) <= _MOST_SETTINGS_IN_A_LABEL and len(set(marks.values())) == len(marks):
         return marks
     length = SHORT_KEY if len({key[:SHORT_KEY] for key in marks}) == len(marks) else None
     return {key: f" #{key[:length]}" for key in marks}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nram_bench.analysis.groups import name_groups, summarise
+from nram_bench.analysis.groups import find_waiting, name_groups, summarise
 from nram_bench.analysis.labels import OTHER_TASKS, label_contenders, list_suites, mark_namesakes
 
 _LEADING = ("recipe", "method")  # Every entrant's label has these, and first.
@@ -27,11 +27,10 @@ class Leaderboard:
     def tasks(self) -> list[str]:
         return [task for tasks in self.suites.values() for task in tasks]
 
-    def get_cells(self, entrant: str, tasks: Sequence[str]) -> pd.DataFrame:
-        """The entrant's cells on those of these tasks that it ran, by task."""
-        cells = self.cells.xs(entrant)
-        assert isinstance(cells, pd.DataFrame)
-        return cells[cells.index.isin(tasks)]
+    def get_cells(self, entrant: str, tasks: Sequence[str], column: str) -> pd.Series:
+        """One column of the entrant's cells, on those of these tasks that it ran."""
+        cells = self.cells[column]
+        return cells[[label == entrant and task in tasks for label, task in cells.index]]
 
 
 def rank_methods(runs: pd.DataFrame, score: str, by: Sequence[str] = ()) -> Leaderboard | None:
@@ -44,7 +43,7 @@ def rank_methods(runs: pd.DataFrame, score: str, by: Sequence[str] = ()) -> Lead
     ranked_tasks = [task for suite in suites if suite != OTHER_TASKS for task in suites[suite]]
     ranked_tasks = ranked_tasks or suites[OTHER_TASKS]
 
-    runs = runs.assign(entrant=runs["group"].map(_label_entrants(runs, score, by)))
+    runs = runs.assign(entrant=runs["group"].map(_label_entrants(runs, by)))
     cells = summarise(runs, score).join(_find_majority_seconds(runs, score))
     ranked = runs.assign(**{score: runs[score].where(runs["task_label"].isin(ranked_tasks))})
     entrants = summarise(ranked, score, by="entrant")
@@ -54,23 +53,23 @@ def rank_methods(runs: pd.DataFrame, score: str, by: Sequence[str] = ()) -> Lead
     return Leaderboard(runs, cells, _rank(entrants, score), suites, ranked_tasks)
 
 
-def _label_entrants(runs: pd.DataFrame, score: str, by: Sequence[str]) -> pd.Series:
+def _label_entrants(runs: pd.DataFrame, by: Sequence[str]) -> pd.Series:
     """Each group's entrant."""
     groups = runs.drop_duplicates("group").set_index("group")
-    for _, namesakes in groups.groupby(["recipe_label", "method_label", "protocol"]):
-        if namesakes["recipe_key"].nunique() > 1:
-            marks = namesakes["recipe_key"].map(mark_namesakes(namesakes))
-            groups.loc[namesakes.index, "recipe_label"] += marks
+    alike = ["recipe_label", "method_label", "protocol"]
+    has_namesake = groups.groupby(alike)["recipe_key"].transform("nunique") > 1
+    for _, namesakes in groups[has_namesake].groupby(alike):
+        groups.loc[namesakes.index, "recipe_label"] += namesakes["recipe_key"].map(mark_namesakes(namesakes))
     names = [dict.fromkeys(_LEADING, "") | each for each in name_groups(groups, by)]
     labels = pd.Series(label_contenders(names, _LEADING), groups.index)
-    waited = summarise(runs.assign(entrant=runs["group"].map(labels)), score, by="entrant")["mostly_waited"]
+    waited = find_waiting(runs.assign(entrant=runs["group"].map(labels)), "entrant")
     return labels.mask(labels.map(waited), labels + " (mostly waited)")
 
 
 def _find_majority_seconds(runs: pd.DataFrame, score: str) -> pd.Series:
     """For each group, the CPU seconds by which more than half of its runs had the score, if they did."""
     half = runs.groupby("group")[score].count() // 2
-    solutions = runs[runs[score].fillna(False).astype(bool)].sort_values("found_at")
+    solutions = runs.loc[runs[score].fillna(False), ["group", "found_at"]].sort_values("found_at")
     deciding = solutions[solutions.groupby("group").cumcount() == solutions["group"].map(half)]
     return deciding.set_index("group")["found_at"].rename("solved_at")
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import safetensors
 
 from nram_bench.analysis.groups import number_groups, summarise
@@ -131,7 +132,9 @@ def find_model_problem(run: Any) -> str | None:
 
 def extrapolate(results: Results, finder: Finder) -> tuple[Results, list[str]]:
     """Add each chosen model's fuzzy error past the training sizes. Also say where that cannot be done."""
-    runs = results.frame.copy()
+    runs = results.frame
+    fuzzy = runs["fuzzy_errors"].to_dict()
+    examples = runs["extrapolation_examples"].copy()
     problems = []
     for index in summarise(number_groups(runs))["chosen"].dropna():
         run = runs.loc[index]
@@ -140,12 +143,13 @@ def extrapolate(results: Results, finder: Finder) -> tuple[Results, list[str]]:
             continue
         try:
             model, task = finder.open_model(run)
-            examples = test_sets.under_limit(test_sets.extrapolation_set(task), model.step_limit)
-            errors = fuzzy_errors(finder.registry.backend(SCORING_BACKEND), model, examples)
+            tests = test_sets.under_limit(test_sets.extrapolation_set(task), model.step_limit)
+            errors = fuzzy_errors(finder.registry.backend(SCORING_BACKEND), model, tests)
         except (InputError, OSError, MemoryError) as error:
             name = f"{run['task_label']}, {run['recipe_label']} ({run['method_label']})"
             problems.append(f"{name}: no fuzzy error at large sizes. {error}")
             continue
-        runs.at[index, "fuzzy_errors"] = round_errors(run["fuzzy_errors"] | errors)
-        runs.at[index, "extrapolation_examples"] = test_sets.EXTRAPOLATION_EXAMPLES if errors else 0
+        fuzzy[index] = round_errors(run["fuzzy_errors"] | errors)
+        examples[index] = test_sets.EXTRAPOLATION_EXAMPLES if errors else 0
+    runs = runs.assign(fuzzy_errors=pd.Series(fuzzy, dtype=object), extrapolation_examples=examples)
     return replace(results, frame=runs), problems

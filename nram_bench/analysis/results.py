@@ -41,7 +41,7 @@ class Results:
     def runs(self) -> pd.DataFrame:
         """One row per run, with the columns of a runs.csv, which docs/formats.md lists."""
         names = [*COLUMNS, "source", *list_settings(self.frame), *LABELS.values()]
-        return pd.DataFrame({name: pack_column(self.frame, name) for name in names})
+        return pd.DataFrame({name: pack_column(self.frame, name) for name in names}).infer_objects()
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -58,7 +58,7 @@ class Results:
         groups = summarise(number_groups(self.frame)).reset_index(drop=True)
         columns = [*LABELS, *GROUP, *list_settings(groups), "runs", "failed", "chosen"]
         columns += [*COUNTS, *TIMES, *list_counters(groups), *MEASURES]
-        rates = {}
+        rates: dict[str, pd.Series] = {}
         for score in SCORES:
             scored = groups[f"{score}_runs"]
             counts = zip(groups[score], scored, strict=True)
@@ -67,14 +67,16 @@ class Results:
             rates[f"{score}_runs"] = scored
             rates[f"{score}_low"] = pd.Series([low for low, _ in bounds], dtype=float)
             rates[f"{score}_high"] = pd.Series([high for _, high in bounds], dtype=float)
-        return pd.concat([groups[columns], pd.DataFrame(rates)], axis=1)
+        return pd.concat([groups[columns], pd.DataFrame(rates)], axis=1).infer_objects()
 
     @cached_property
     def errors(self) -> pd.DataFrame:
         """One row per run, `test` (fuzzy, discrete or robust) and `size`, with its `error`."""
 
         def list_errors(run: Any) -> list[tuple[str, int, float]]:
-            return [(mode, *pair) for mode in ERROR_MODES for pair in run[f"{mode}_errors"].items()]
+            return [
+                (mode, size, error) for mode in ERROR_MODES for size, error in run[f"{mode}_errors"].items()
+            ]
 
         return self._expand(["test", "size", "error"], list_errors)
 

@@ -29,6 +29,11 @@ def flatten_record(record: Record, source: Path | None = None) -> Run:
         name: column.default if fields.get(name) is None else _round(fields[name])
         for name, column in COLUMNS.items()
     }
+    for name, value in run.items():
+        if isinstance(value, int) and abs(value) >= 2**63:
+            raise InputError(
+                f"{source or record.key}: its {name} is too large for a table. Remove that record."
+            )
     counters: Counter[str] = Counter()
     for attempt in record.history:
         counters.update(attempt.counters)
@@ -75,7 +80,7 @@ def _flatten_settings(text: str, schedule_setting: str) -> dict[str, Any]:
     sections.pop("name", None)
     section, _, name = schedule_setting.partition(".")
     schedule = sections[section].pop(name, None) if isinstance(sections.get(section), dict) else None
-    settings = {}
+    settings: dict[str, Any] = {}
     for section, values in sections.items():
         settings |= dict(_walk_settings(section if isinstance(values, dict) else f"recipe.{section}", values))
     # A record lists each first choice as the setting, which is true of the run only if it is the sole one.
@@ -94,23 +99,23 @@ def _walk_settings(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name.lower(), as_text(value) if isinstance(value, list) else value
 
 
-def list_settings(columns: Iterable[str]) -> list[str]:
+def list_settings(columns: Iterable[Any]) -> list[str]:
     return sorted(name for name in columns if "." in name and not name.startswith(COUNTED))
 
 
-def list_counters(columns: Iterable[str]) -> list[str]:
+def list_counters(columns: Iterable[Any]) -> list[str]:
     return sorted(name for name in columns if name.startswith(COUNTED))
 
 
 def build_frame(rows: Sequence[Run]) -> pd.DataFrame:
     """Give each column its type, each setting and counter a column, and add what analysis often asks."""
-    dtypes = {name: column.dtype for name, column in COLUMNS.items()} | {"source": "str", "file": "str"}
+    dtypes = {name: column.dtype for name, column in COLUMNS.items()} | {"source": "object", "file": "object"}
     runs = pd.DataFrame({name: pd.Series([row[name] for row in rows], dtype=dtypes[name]) for name in dtypes})
     settings = pd.DataFrame([get_settings(row) for row in rows], index=runs.index)
     counters = pd.DataFrame(list(runs["counters"]), index=runs.index).fillna(0).add_prefix(COUNTED)
     external = runs["method"] == EXTERNAL
     uncosted = external & (runs["cpu_seconds"] == 0)
-    measured_on = runs["cpu"] + "/" + runs["accelerator"] + "/" + runs["threads"].astype(str)
+    measured_on = runs["cpu"] + "/" + runs["accelerator"] + "/" + runs["threads"].map(str).astype(object)
     facts = {
         "external": external,  # Trained elsewhere, so that any cost is the user's word.
         "uncosted": uncosted,
@@ -123,7 +128,8 @@ def build_frame(rows: Sequence[Run]) -> pd.DataFrame:
         "hardware": measured_on.mask(external, runs["recipe_key"]).mask(uncosted),
         "stopped_sooner": False,
     }
-    return pd.concat([runs, settings, counters, pd.DataFrame(facts, index=runs.index)], axis=1)
+    frame = pd.concat([runs, settings, counters, pd.DataFrame(facts, index=runs.index)], axis=1)
+    return frame.copy()  # This joins the columns of each type, which makes every later step quicker.
 
 
 def pack_column(runs: pd.DataFrame, name: str) -> pd.Series:

@@ -47,7 +47,7 @@ def parse_condition(text: str) -> tuple[str, list[str]]:
 def select(results: Results, name: str, values: Sequence[str]) -> Results:
     """Keep the runs and timings that have one of these values. Those without such a column are all kept."""
     run_columns = list_run_columns(results.frame) if len(results.frame) else []
-    speed_columns = list(results.speed) if len(results.speed) else []
+    speed_columns = list(results.speed.columns) if len(results.speed) else []
     column = find_column(name, [*run_columns, *speed_columns])
     frames = {}
     if column in run_columns:

@@ -52,7 +52,11 @@ def parse_timings(content: Any, path: Path) -> Iterator[dict[str, Any]]:
         try:
             yield vars(_Timing(**given))
             if "trained_seconds" in given:
-                yield vars(_Timing(**given | {"weights": "trained", "seconds": given["trained_seconds"]}))
+                yield vars(
+                    _Timing.model_validate(
+                        given | {"weights": "trained", "seconds": given["trained_seconds"]}
+                    )
+                )
         except ValidationError as error:
             problem = error.errors()[0]
             raise InputError(f"{path}: the timing field {problem['loc'][0]!r}: {problem['msg']}.") from error

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import tomli_w
@@ -145,7 +145,7 @@ def _read_back(report: Report, files: Mapping[str, bytes]) -> Report:
     return build_report(build_results(contents), report.by, report.score, report.baseline, report.seconds)
 
 
-def _choose_models(runs: pd.DataFrame) -> dict[int, str]:
+def _choose_models(runs: pd.DataFrame) -> dict[Any, str]:
     """File names by run: for each task's model, and each other method's if it has a score to vouch for."""
     groups = summarise(runs)
     best = feature_runs(runs, groups)
@@ -157,18 +157,18 @@ def _choose_models(runs: pd.DataFrame) -> dict[int, str]:
         others = others[(others["model"] != "") & others[list(SCORES)].any(axis=1)]
         for index, run in others.iterrows():
             paths.setdefault(index, [run[label], run["task_label"]])
-    names: dict[int, str] = {}
+    names: dict[Any, str] = {}
     for index, parts in paths.items():
         name = "/".join(map(_escape, parts))
         if f"models/{name}.safetensors".lower() in map(
             str.lower, names.values()
         ):  # Some systems ignore case.
-            name += "-" + _escape(runs.at[index, "key"])
+            name += "-" + _escape(runs["key"].to_dict()[index])
         names[index] = f"models/{name}.safetensors"
     return names
 
 
-def _keep_models(runs: pd.DataFrame, folder: Path, in_place: bool) -> dict[int, str]:
+def _keep_models(runs: pd.DataFrame, folder: Path, in_place: bool) -> dict[Any, str]:
     """File names for the models that are not chosen, but of which the bundle may hold the only copy."""
     names = {}
     for index, run in runs[(runs["model"] != "") & (runs["source"] == "")].iterrows():
@@ -188,7 +188,7 @@ def _escape(name: str) -> str:
     return re.sub(r"[^\w-]", lambda char: f"%{ord(char[0]):02X}", name)
 
 
-def _read_model(run: pd.Series) -> bytes:
+def _read_model(run: Any) -> bytes:
     """Checked, so that a path in someone's runs.csv cannot get another kind of file published."""
     if problem := find_model_problem(run) if run["model"] else "is not stored":
         advice = "Publish from the folder that `run` wrote, or add --no-models."

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from numbers import Real
 
 import pandas as pd
 
@@ -67,7 +68,7 @@ def describe_budget(group: pd.Series, within: float | None) -> Cell:
 
     def get_limit(setting: str) -> float:
         value = group.get(setting)
-        return value if pd.api.types.is_number(value) and value > 0 else 0
+        return float(value) if isinstance(value, Real) and float(value) > 0 else 0
 
     limits = {name: get_limit(f"budget.{name}") for name in ("seconds", "updates", "attempts", "validations")}
     per_attempt = []

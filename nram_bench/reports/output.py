@@ -71,10 +71,10 @@ def _render_csv(report: Report, out: Path | None) -> str:
 
 def attach_curves(runs: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:
     """Give the chosen runs their curves, which is all that the plots need and keeps a runs.csv small."""
-    runs = runs.copy()
+    curves = runs["curve"].to_dict()
     for index in summarise(number_groups(runs, by))["chosen"].dropna():
-        runs.at[index, "curve"] = read_curve(runs.loc[index], thinned=True)
-    return runs
+        curves[index] = read_curve(runs.loc[index], thinned=True)
+    return runs.assign(curve=pd.Series(curves, dtype=object))
 
 
 def require_all_runs(held: Sequence[Run], path: Path, report: Report) -> None:

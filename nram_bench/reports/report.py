@@ -41,7 +41,7 @@ class Report:
 
     def summarise(self, score: str) -> pd.DataFrame:
         groups = summarise(self.runs, score)
-        return groups.assign(names=name_groups(groups, self.by))
+        return groups.assign(names=pd.Series(name_groups(groups, self.by), groups.index, dtype=object))
 
     def get_runs(self, *groups: pd.Series) -> pd.DataFrame:
         return self.runs[self.runs["group"].isin([group.name for group in groups])]

@@ -65,11 +65,12 @@ def _contradicts(run: Run, score: str, error: float | None, most: float) -> bool
 
 def check_against_task(run: Run, task: Task) -> Iterator[str]:
     """A score counts only with an error for every size of its test."""
-    if run["robust"] is None and task.robust_sizes and not has_note(run, "robust"):
+    least = task.train_sizes[0]
+    has_robust_test = any(size >= least for size in task.robust_sizes)
+    if run["robust"] is None and has_robust_test and not has_note(run, "robust"):
         yield "it has no robust score, and no note that says why"
     if run["solved_error"] is None:
         return
-    least = task.train_sizes[0]
     sizes = {"fit": task.train_sizes, "solved": task.solved_sizes, "robust": task.robust_sizes}
     has_own_tests = task.test_examples() is not None if isinstance(task, TypedTask) else bool(task.held_out())
     if has_own_tests:

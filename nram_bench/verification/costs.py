@@ -71,7 +71,8 @@ def check_history(record: Record) -> Iterator[str]:
     if any(attempt.outcome == "target" and set(attempt.validation) != {0} for attempt in history):
         yield "an attempt is marked as at its target, but had errors on validation"
     validated = [(attempt.validation, place) for place, attempt in enumerate(history) if attempt.validation]
-    if validated and record.found_seconds is not None:
+    # A model on offer is validated in the last attempt, whichever one it came from.
+    if validated and record.found_seconds is not None and record.found_offers is None:
         _, best = min(validated)
         began = sum(attempt.cpu_seconds for attempt in history[:best])
         if record.found_seconds < began * (1 - _ROUNDING):

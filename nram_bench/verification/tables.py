@@ -32,7 +32,7 @@ def check_tables(runs_csv: Path, findings: Findings) -> None:
         findings.fail(f"{folder / OPTIONS} or {MANIFEST}", [str(error).removesuffix(".")])
         return
     csv_text = runs_csv.read_text("utf-8-sig")
-    is_old = (results.frame["format"] == 1).all()
+    is_old = not manifest and (results.frame["protocol"] == 1).all()
     made: dict[str, str] = {}
     for file in files:
         name = f"tables/{file.name}"

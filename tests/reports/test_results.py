@@ -112,6 +112,11 @@ def test_a_damaged_record_is_named_and_counted(tmp_path):
     assert results.notes == ("Damaged records that are not counted: 1.",)
 
 
+def test_a_count_too_large_for_a_table_is_named(tmp_path):
+    with pytest.raises(InputError, match="its candidates is too large"):
+        load(tmp_path, [record(candidates=2**63)])
+
+
 def test_an_empty_or_missing_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match="no runs or timings"):
         load_results(tmp_path)

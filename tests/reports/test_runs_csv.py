@@ -73,7 +73,12 @@ def test_it_gives_the_same_tables_frames_and_lines(tmp_path, folder, grid, expec
     assert grid_of(second) == grid
     pd.testing.assert_frame_equal(first.results.errors, second.results.errors)
     lines = [
-        [line.get_xydata().tolist() for f in draw_plots(r).values() for axes in f.axes for line in axes.lines]
+        [
+            str(line.get_xydata().tolist())
+            for f in draw_plots(r).values()
+            for axes in f.axes
+            for line in axes.lines
+        ]
         for r in (first, second)
     ]
     assert lines[0] == lines[1] != []

@@ -109,14 +109,11 @@ def draw_tasks(report: Report, columns: int = MOST_COLUMNS) -> Figure | None:
         return None
     tasks = board.ranked_tasks
     longest = board.runs[board.runs["task_label"].isin(tasks)].groupby("entrant")["cpu_seconds"].max()
-    lines = {}
-    for label, external in board.entrants["external"].items():
+    lines: dict[str, tuple[list[float], float]] = {}
+    for label, external in zip(board.entrants.index, board.entrants["external"], strict=True):
         if longest.get(label):
-            times = board.get_cells(str(label), tasks)["solved_at"]
-            lines[f"{label} (stated)" if external else str(label)] = (
-                times[times < np.inf].tolist(),
-                longest[label],
-            )
+            found = board.get_cells(label, tasks, "solved_at")
+            lines[f"{label} (stated)" if external else label] = list(found[found < np.inf]), longest[label]
     if not lines:
         return None
     styles = figures.assign_styles(list(lines))

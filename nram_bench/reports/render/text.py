@@ -59,7 +59,7 @@ def _format_panel(panel: list[Column]) -> str:
 
 
 def format_markdown(tables: Mapping[str, Table]) -> str:
-    parts = []
+    parts: list[str] = []
     for table in tables.values():
         columns = lay_out(table)
         headings = [_escape(column.heading) for column in columns]

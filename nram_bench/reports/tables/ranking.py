@@ -123,13 +123,14 @@ def list_warnings(report: Report, board: Leaderboard) -> list[str]:
 
 def count_tasks(board: Leaderboard, label: str, tasks: list[str], score: str) -> Cell:
     """How many of these tasks count for an entrant."""
-    own = board.get_cells(label, tasks)
-    scored = (own[f"{score}_runs"] > 0).sum()
+    own = board.get_cells(label, tasks, f"{score}_runs")
+    scored = (own > 0).sum()
     if not scored:
         return MISSING
     absent = f"{len(tasks) - len(own)} not run" if len(own) < len(tasks) else ""
     unscored = f"{len(own) - scored} not scored" if scored < len(own) else ""
-    return Cell(f"{own['solved_at'].count()} of {len(tasks)}", join_details(absent, unscored))
+    solved = board.get_cells(label, tasks, "solved_at").count()
+    return Cell(f"{solved} of {len(tasks)}", join_details(absent, unscored))
 
 
 def _name_division(entrant: pd.Series) -> str:
