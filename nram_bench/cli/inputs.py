@@ -69,7 +69,7 @@ def _find_argument(parameter: Parameter, item: Any) -> Any:
         raise InputError(f"There is no key {parameter.name!r}. Write an object with a key for each input.")
     try:
         return require_type(parameter.type, item[key])
-    except BadValueError as error:
+    except (BadValueError, RecursionError) as error:
         raise InputError(f"The key {key!r}: {error}") from error
 
 
@@ -169,6 +169,8 @@ def _read_example(item: Any) -> dict[str, Any]:
 
 
 def _parse_integer(what: str, value: Any) -> int:
+    if isinstance(value, list | dict):  # It may be nested too deeply to print.
+        raise InputError(f"{what} has an array or an object. Give a whole number there.")
     if number := _WHOLE_NUMBER.fullmatch(str(value).strip()):
         return int(number[1])
     raise InputError(f"{what} has {json.dumps(value)[:40]}. Give a whole number of at most 18 digits there.")

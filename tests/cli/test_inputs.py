@@ -96,6 +96,14 @@ def test_a_bad_input_file_is_refused_with_the_cause(read, text, message):
         read(text)
 
 
+def test_a_value_nested_too_deeply_to_print_is_refused():
+    value = []
+    for _ in range(2000):
+        value = [value]
+    with pytest.raises(InputError, match="position 0, has an array"):
+        parse_values("--memory", value)
+
+
 def test_a_file_past_the_limit_is_refused_unparsed(read, monkeypatch):
     monkeypatch.setattr("nram_bench.cli.inputs._LARGEST_FILE", 2**20)
     with pytest.raises(InputError, match="over 1 MB"):

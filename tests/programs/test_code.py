@@ -94,6 +94,13 @@ def test_many_lists_grow_side_by_side():
     assert assert_same_as_python("def solve(n: int) -> int:\n " + "\n ".join(lines), [(6,), (1,)])
 
 
+def test_the_work_of_cutting_steps_is_bounded(monkeypatch):
+    monkeypatch.setattr("nram_bench.programs.compile.code.stepping._MOST_WORK", 10**4)
+    tests = "".join(f" if a > {number}: a = {number % 7}\n" for number in range(99))
+    with pytest.raises(nb.InputError, match="too long to cut into steps"):
+        nb.compile_program(f"def solve(a: int) -> int:\n{tests} return a")
+
+
 def test_a_text_means_the_same_however_it_is_saved():
     text = 'def solve(s: str) -> str:\n    """Déjà vu."""\n    return s + "\xa0"  # No break.\n'
     for saved in (text, "\ufeff" + text.replace("\n", "\r\n"), "\n\t" + text.replace("\n", "\n\t")):

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from nram_bench.errors import InputError
 from nram_bench.machine.words import LEAST, MOST
+from nram_bench.programs.work import Work
 
 MOST_INSTRUCTIONS = 20_000
+_MOST_WORK = 2e7
 
 _ON_CONSTANTS: dict[str, Callable[[int, int], int]] = {
     "add": operator.add,
@@ -225,14 +227,19 @@ class Liveness:
     def __init__(self, flow: Flow) -> None:
         blocks = [block for block in reversed(flow.blocks) if block.marks is not None]
         self._at_start: dict[Block, set[Variable]] = {block: set() for block in blocks}
+        work = Work(_MOST_WORK, "The program has too many variables and branches. Make it shorter.")
         changed = True
         while changed:
             changed = False
             for block in blocks:
                 live = self.before(block, 0)
+                work.spend(20 + len(live) + 10 * len(block.instructions))
                 if live != self._at_start[block]:
                     self._at_start[block] = live
-                    changed = True
+                    work = Work(
+                        _MOST_WORK, "The program has too many variables and branches. Make it shorter."
+                    )
+        changed = True
 
     def after(self, block: Block) -> set[Variable]:
         """The variables that the block's successors need."""

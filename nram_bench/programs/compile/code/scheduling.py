@@ -18,9 +18,11 @@ from nram_bench.programs.compile.code.stepping import (
     TooLargeError,
     Word,
     find_needed,
+    require_registers,
 )
 from nram_bench.programs.compile.weights import build_model
 from nram_bench.programs.graph import Test
+from nram_bench.programs.work import TooMuchWorkError
 
 # They are tried in turn. The last needs one gate for each constant and each kind of operation.
 _EFFORTS = (
@@ -41,7 +43,7 @@ def build_from_flow(flow: Flow, is_raw: bool) -> Model:
     """Build a model with the longest steps for which a machine's gates and registers are enough."""
     liveness = Liveness(flow)
     for effort in _EFFORTS[:-1]:
-        with suppress(TooLargeError):
+        with suppress(TooLargeError, TooMuchWorkError):
             return _build_from_steps(Stepper(flow, liveness, effort, is_raw).find_steps())
     return _build_from_steps(Stepper(flow, liveness, _EFFORTS[-1], is_raw).find_steps())
 
@@ -88,11 +90,7 @@ class _Schedule:
 def _build_from_steps(steps: Sequence[Step]) -> Model:
     state_bits = max(step.state for step in steps).bit_length()
     registers = max(1, state_bits + max(len(step.registers) for step in steps))
-    if registers > limits.REGISTERS:
-        raise TooLargeError(
-            f"The program needs {registers} registers at once, and a machine has at most {limits.REGISTERS}. "
-            "Keep some of its values in a list."
-        )
+    require_registers(registers)
     schedules = [_Schedule(step) for step in steps]
     constants = _list_constants(schedules)
     gates = _order_gates(schedules, [*_FIRST_GATES, *map(constant, constants)])

@@ -13,9 +13,13 @@ from typing import NamedTuple
 from nram_bench import limits
 from nram_bench.errors import InputError
 from nram_bench.programs.compile.code.flow import Block, Flow, Instruction, Liveness, Operand, Variable, fold
+from nram_bench.programs.work import Work
 
 _SYMMETRIC = ("add", "mul", "eq", "min", "max", "smin", "smax")
 _NEVER_FAULT = ("eq", "lt", "le", "slt", "sle", "min", "max", "smin", "smax", "read")
+_MOST_WORK = 1e7  # For each effort.
+_WORK_PER_INSTRUCTION = 50
+_MOST_INSTRUCTIONS = 400  # In one step. Those on constants take no gate.
 _MOST_TURNS = 2  # How often a step may enter one block.
 
 
@@ -78,6 +82,7 @@ class _Run:
     position: int
     values: dict[Variable, Word]
     is_raw: bool
+    work: Work
     nodes: dict[tuple[object, ...], Node] = field(default_factory=dict)  # Shared with runs that look ahead.
     computed: set[Node] = field(default_factory=set)
     writes: list[Node] = field(default_factory=list)
@@ -86,7 +91,9 @@ class _Run:
     turns: Counter[Block] = field(default_factory=Counter)
 
     def fork(self, block: Block) -> "_Run":
-        return _Run(block, 0, dict(self.values), self.is_raw, self.nodes, accesses=dict(self.accesses))
+        return _Run(
+            block, 0, dict(self.values), self.is_raw, self.work, self.nodes, accesses=dict(self.accesses)
+        )
 
     def word(self, operand: Operand) -> Word:
         # A variable that is not here is not needed, or is still 0.
@@ -99,11 +106,15 @@ class _Run:
     def advance(self, decisions: Iterable[bool], gates: int, *, follow_constants: bool) -> bool:
         """Run until the end, a branch that is undecided, or the limit. Return whether the block is done."""
         pending = iter(decisions)
+        performed = 0
         while True:
             block = self.block
+            self.work.spend(_WORK_PER_INSTRUCTION)
             while self.position < len(block.instructions):
-                if len(self.computed) >= gates:
+                if len(self.computed) >= gates or performed == _MOST_INSTRUCTIONS:
                     return False
+                performed += 1
+                self.work.spend(_WORK_PER_INSTRUCTION)
                 self._perform(block.instructions[self.position])
                 self.position += 1
             if not block.successors:
@@ -194,6 +205,7 @@ class Stepper:
     def __init__(self, flow: Flow, liveness: Liveness, effort: Effort, is_raw: bool) -> None:
         self._liveness = liveness
         self._effort = effort
+        self._work = Work(_MOST_WORK, "The program is too long to cut into steps. Make it shorter.")
         self._is_raw = is_raw
         self._states = [State(flow.entry, 0)]
         self._halted = State(
@@ -216,7 +228,7 @@ class Stepper:
     def _make_step(self, number: int, state: State, case: Case) -> Step:
         variables = enumerate(self._variables[state], start=state.flag_count)
         values: dict[Variable, Word] = {variable: Node(position) for position, variable in variables}
-        run = _Run(state.block, state.position, values, self._is_raw)
+        run = _Run(state.block, state.position, values, self._is_raw, self._work)
         is_at_end = run.advance(case.decisions, self._effort.gates, follow_constants=True)
         registers: list[Word] = []
         halts = is_at_end and not run.block.successors
@@ -230,6 +242,7 @@ class Stepper:
         next_state = self._number(following)
         registers += [run.word(variable) for variable in self._variables[following]]
         registers += _keep_faults(run, registers)
+        require_registers(len(registers))
         return Step(number, case.flags, run.writes, registers, next_state, halts)
 
     def _number(self, state: State) -> int:
@@ -240,6 +253,7 @@ class Stepper:
                 live = self._liveness.after(state.block)
             else:
                 live = self._liveness.before(state.block, state.position)
+            self._work.spend(_WORK_PER_INSTRUCTION * len(live) + 10 * len(state.block.instructions))
             self._variables[state] = sorted(live, key=lambda variable: variable.number)
         return self._numbers[state]
 
@@ -276,6 +290,14 @@ class Stepper:
             if not step.computed.issuperset(node.after):
                 return False
         return True
+
+
+def require_registers(count: int) -> None:
+    if count > limits.REGISTERS:
+        raise TooLargeError(
+            f"The program needs {count} registers at once, and a machine has at most {limits.REGISTERS}. "
+            "Keep some of its values in a list."
+        )
 
 
 def _keep_faults(run: _Run, registers: list[Word]) -> list[Word]:
