@@ -236,10 +236,7 @@ class Liveness:
                 work.spend(20 + len(live) + 10 * len(block.instructions))
                 if live != self._at_start[block]:
                     self._at_start[block] = live
-                    work = Work(
-                        _MOST_WORK, "The program has too many variables and branches. Make it shorter."
-                    )
-        changed = True
+                    changed = True
 
     def after(self, block: Block) -> set[Variable]:
         """The variables that the block's successors need."""
