@@ -222,8 +222,8 @@ class _Link:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        host = self()
-        if host._clock.span.stage is Stage.PREPARING:
+        host = self._find()
+        if host is None or host._clock.span.stage is Stage.PREPARING:
             return _CopiedLink, (None,)
         return _CopiedLink, (host.package,)
 

@@ -8,6 +8,7 @@ import ast
 import functools
 import hashlib
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -20,7 +21,7 @@ from nram_bench.sources import built_in_folders, file_runs, module_sources
 _MOST_FILES = 200
 _MOST_HASHED_BYTES = 2**26  # Hashing is on the run's clock. A larger file is known by its size and date.
 _CHANGED = "changed while it was in use"
-_LIBRARY_FOLDERS = {"site-packages", "dist-packages", "__pycache__"}
+_LIBRARY_FOLDER = re.compile(r"(site|dist)-packages|cache|^torchinductor", re.IGNORECASE)
 _SYSTEM_FOLDERS = ("/etc", "/usr", "/lib", "/bin", "/var/lib", sys.prefix, sys.base_prefix)
 
 
@@ -110,7 +111,7 @@ def _hash(content: bytes) -> str:
 
 
 def _choose_name(given: str, folder: Path) -> str | None:
-    """Name a file for a record. Return None for a library's, the system's or a hidden one, such as a key."""
+    """Name a file for a record. Return None for a library's, the system's, a cache's or a hidden one."""
     path = Path(os.path.abspath(given))
     is_beside = path.is_relative_to(folder) and folder != folder.parent
     is_ours = any(map(path.is_relative_to, built_in_folders()))
@@ -125,7 +126,8 @@ def _choose_name(given: str, folder: Path) -> str | None:
     else:
         return None
     is_hidden = any(part.startswith(".") and part != ".." for part in Path(name).parts)
-    return None if is_hidden or _LIBRARY_FOLDERS.intersection(Path(name).parts) else name
+    is_in_library = any(map(_LIBRARY_FOLDER.search, Path(name).parts[:-1]))
+    return None if is_hidden or is_in_library else name
 
 
 def _is_lasting(path: str) -> bool:

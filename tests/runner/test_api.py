@@ -159,10 +159,10 @@ def test_a_damaged_record_is_named_and_its_run_repeated(sweeps, uninterrupted):
 def test_a_newer_record_is_never_overwritten(sweeps):
     sweeps.run()
     (path,) = sweeps.files()
-    path.write_text('{"format": 2}')
-    with pytest.raises(InputError, match="record format 2 is newer"):
+    path.write_text('{"format": 99}')
+    with pytest.raises(InputError, match="record format 99 is newer"):
         sweeps.run()
-    assert path.read_text() == '{"format": 2}'
+    assert path.read_text() == '{"format": 99}'
 
 
 @pytest.mark.parametrize("name", ["../../up", "..", 'a/b\\c:*?"<>|\0', "é" * 200, ".hidden"])
