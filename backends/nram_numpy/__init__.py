@@ -34,8 +34,9 @@ class NumpyBackend(Backend):
         chances = np.ones((count, 1))
         for argument in arguments:
             chances = (chances[:, :, None] * argument[:, None, :]).reshape(count, -1)
+        values = gate.table(modulus).flatten()
         for example in range(count):
-            result[example] = np.bincount(gate.table(modulus).ravel(), chances[example], modulus)
+            result[example] = np.bincount(values, chances[example], modulus)
         return result, memory
 
     def step(self, machine: Machine, state: State, logits: Array) -> State:

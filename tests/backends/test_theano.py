@@ -1,5 +1,6 @@
 """What is particular to Theano and PyTensor. Their conformance is tested with every other backend's."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+from nram_bench.checks.differences import Slopes, differences
 from nram_bench.machine.batch import Batch
 from nram_bench.machine.controllers import MLP
 from nram_bench.machine.gates import ONE, READ, SUB, WRITE
@@ -58,9 +60,15 @@ def test_the_memorys_gradient_includes_reads_that_no_write_follows(name, gates):
     machine, rng = Machine(2, gates), np.random.RandomState(0)
     model = Model(machine, MLP(), rng.standard_normal(weight_count(machine, MLP())))
     batch = Batch(*rng.randint(4, size=(2, 3, 4)), 3)
-    ours = Registry().backend(name, dtype=DTYPES[name]).gradient(model, batch, Loss())
-    theirs = Registry().backend("numba", dtype="float64").gradient(model, batch, Loss())
-    np.testing.assert_allclose(ours.weights, theirs.weights, atol=1e-12 if name == "theano" else 1e-5)
+    gradient = Registry().backend(name, dtype=DTYPES[name]).gradient(model, batch, Loss())
+
+    def measure_losses(offsets):
+        moved = (model.with_weights(model.weights + offset) for offset in offsets)
+        return np.array([Registry().backend("numpy").loss(each, batch, Loss()) for each in moved])
+
+    slopes = Slopes(name, functools.partial(differences, measure_losses), model.tensors())
+    for comparison in slopes.compare(gradient.weights, DTYPES[name], stages=12):
+        assert comparison.measure()[1] is None
 
 
 @each_library

@@ -25,7 +25,8 @@ class Host(Backend):
             return one_hot[[0] * count], (1 - pointer) * memory + pointer * value
         if gate.arity == 2:
             chances = (arguments[0][:, :, None] * arguments[1][:, None]).reshape(count, -1)
-            results = [np.bincount(self.table(gate, modulus).ravel(), row, modulus) for row in chances]
+            values = self.table(gate, modulus).flatten()
+            results = [np.bincount(values, row, modulus) for row in chances]
             return np.array(results, self.dtype), memory
         table = one_hot[self.table(gate, modulus)]
         return arguments[0] @ table if arguments else np.tile(table, (count, 1)), memory

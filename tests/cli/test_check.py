@@ -60,13 +60,13 @@ def test_a_plugin_that_fails_to_import_is_reported_and_the_rest_is_checked(cli, 
 def test_a_broken_gate_fails_by_itself_and_not_a_backend(cli, register):
     register(
         "gate",
-        "div",
-        "from nram_bench.machine.gates import Gate\nPlugin = Gate('div', 2, lambda a, b: a // b)",
+        "ratio",
+        "from nram_bench.machine.gates import Gate\nPlugin = Gate('ratio', 2, lambda a, b: a // b)",
     )
     assert cli("check", "--backend", "numpy", "--case", "shapes")[0] == 0
     status, output, _ = cli("check", "--case", "gate")
     assert status == 1
-    assert "Replay: nram-bench check --gate div --case gate/m2" in output
+    assert "Replay: nram-bench check --gate ratio --case gate/m2" in output
 
 
 def test_a_task_in_a_file_is_checked_alone(cli, tmp_path):

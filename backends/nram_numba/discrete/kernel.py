@@ -10,7 +10,17 @@ from nram_numba.compiling import KERNEL_OPTIONS, compile_cached, inlined, kernel
 from nram_numba.discrete.code import find_pattern, forget_patterns, translate_circuit
 from nram_numba.discrete.control import choose_circuit, find_tested_registers
 from nram_numba.discrete.plan import CONSTANT, NO_ROW, PLAN, STATE
-from nram_numba.discrete.step import FAULTED, FINISHED, IDLE, PAUSED, run_row, to_signed, to_word
+from nram_numba.discrete.step import (
+    FAULTED,
+    FINISHED,
+    IDLE,
+    NEEDS_ANSWER,
+    NEEDS_ROOM,
+    PAUSED,
+    run_row,
+    to_signed,
+    to_word,
+)
 from nram_numba.plan import Record
 from nram_numba.rows import record_reader
 
@@ -76,7 +86,7 @@ def interpret(
                 state.position = 1
             row = code[state.row]
             status = run_row(plan, state, row, memory, far, answers, modulus)
-            if status > FAULTED:
+            if status in (NEEDS_ANSWER, NEEDS_ROOM):
                 return status
             state.row = NO_ROW
             state.step += 1
@@ -184,4 +194,4 @@ def compile_interpreter() -> Callable[..., int]:
         table,
         table,
     )
-    return compile_cached(interpret, signature, **KERNEL_OPTIONS)
+    return compile_cached(interpret, signature, "int64", **KERNEL_OPTIONS)

@@ -10,7 +10,7 @@ from nram_bench.cli.options import Names, Plugins, split_names
 
 def command(
     backend: Annotated[Names, typer.Option(metavar="NAME", help="A backend, or torch:compile.")] = None,
-    task: Annotated[Names, typer.Option(metavar="NAME", help="A task, paper, textbook or all.")] = None,
+    task: Annotated[Names, typer.Option(metavar="NAME", help="A task, or a suite such as paper.")] = None,
     method: Annotated[Names, typer.Option(metavar="NAME", help="A method.")] = None,
     gate: Annotated[Names, typer.Option(metavar="NAME", help="A gate, by itself.")] = None,
     controller: Annotated[Names, typer.Option(metavar="NAME", help="A controller, by itself.")] = None,
