@@ -5,7 +5,11 @@ from typing import TypeVar
 from nram_bench.machine.arrays import Array
 
 WIDE = 2**32
-"""The M of wide words, which are signed, never wrap round, and run in discrete mode only."""
+"""The M of wide words, which are signed, never wrap round, and run in discrete mode only.
+
+>>> nb.Batch(np.array([[-3, 1000]]) % nb.WIDE, modulus=nb.WIDE).wide
+True
+"""
 
 LEAST, MOST = -WIDE // 2, WIDE // 2 - 1  # The signed range of a wide word.
 
