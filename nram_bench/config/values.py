@@ -75,9 +75,11 @@ def to_json(value: Any, describe: Callable[[Any], str] = name_object) -> Any:
         return sorted((to_json(item, describe) for item in value), key=json.dumps)
     if isinstance(value, list | tuple | range | deque):
         return [to_json(item, describe) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):  # JSON would store it as null.
+        return str(value)
     if isinstance(value, Iterator):  # Listing it would use it up.
         return describe(value)
-    return to_jsonable_python(value, fallback=describe, inf_nan_mode="strings", bytes_mode="base64")
+    return to_jsonable_python(value, fallback=describe, bytes_mode="base64")
 
 
 def _to_text(name: Any, describe: Callable[[Any], str]) -> str:

@@ -320,6 +320,7 @@ class Sketch(nram_bench.Method):
     class Settings(pydantic.BaseModel):
         fillers: list[str] = ["n - 1", "n + n"]
         weights: dict[int, float] = {2: 1 / 3, 10: 1e300}
+        cap: float = float("inf")
 
     def attempt(self, problem, rng):
         for filler in problem.settings.fillers:
