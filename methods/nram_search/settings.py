@@ -34,5 +34,5 @@ class SearchSettings(BaseModel):
     start: Cells = 4
     steps: tuple[Steps, Steps] = (1, 2)
     temperature: float = Field(default=0.004, ge=0, le=1)
-    size_penalty: float = Field(default=0.006, ge=0, le=1)
+    size_penalty: float = Field(default=0.0055, ge=0, le=1)
     passing_credit: float = Field(default=0.2, ge=0, lt=1)

@@ -12,15 +12,16 @@ from nram_bench import UNSCORED, Examples, Gate, InputError, StepLimit, Task
 from nram_bench.machine.gates import PAPER_GATES
 from nram_bench.runner.clock import OutOfTime
 from nram_search import Search
-from nram_search.loops import program as p
-from nram_search.loops.annealing import Annealer
-from nram_search.loops.attempt import CHOICES
+from nram_search.loops.attempt import CHOICES, WITHHELD_CHOICES, draw_conditions
 from nram_search.loops.climbing import Climber
+from nram_search.loops.engine import program as p
+from nram_search.loops.engine.annealing import Annealer
 from nram_search.loops.grading import Grader
-from nram_search.loops.syllabus import Standard, Syllabus
+from nram_search.loops.syllabus import Stage, Standard, Syllabus
 from nram_search.settings import SearchSettings
 from tests.methods.test_search_kernels import PAPER, make_program
 
+LEAST_SOLUTIONS = 20
 PAPER_NAMES = [gate.name for gate in PAPER_GATES]
 
 
@@ -75,17 +76,19 @@ def run(task, plugins=(), **overrides):
     return result
 
 
-def make_problem(name):
+def make_problem(name, **settings):
     task = nram_bench.get_task(name)
     return SimpleNamespace(
         sizes=task.train_sizes,
+        fixed_modulus=None,
         cells=task.cells,
         steps=task.steps,
         sample=task.batch,
         kept=task.kept,
-        settings=SearchSettings(),
+        settings=SearchSettings(**settings),
         validation=SimpleNamespace(robust=True, clean=False),
         log=lambda **counts: None,
+        offer=lambda model, cost: None,
     )
 
 
@@ -95,6 +98,23 @@ def test_a_revision_pins_a_short_run():
     assert (record.method, record.updates) == ("search", 0)
     assert (record.fit, record.solved, record.robust, record.clean) == (True,) * 4
     assert (Search.revision, record.candidates, len(model.machine.gates)) == (3, 247754, 6)
+
+
+def test_the_search_has_not_lost_its_power():
+    """It counts the right programs among a fixed number of candidates, so speed plays no part."""
+    candidates = 300_000
+    found_at = []
+    for name in ("bstsearch", "insert", "listk", "listsearch", "walkbst"):
+        rng = np.random.RandomState(0)
+        climber = Climber(make_problem(name, candidates=candidates), PAPER, rng)
+        while climber.candidates_left:
+            grade, _ = climber.climb(draw_conditions(CHOICES, rng))
+            if grade.stage <= Stage.UNCLEAN:
+                found_at.append(candidates - climber.candidates_left)
+    print(len(found_at), sum(spent <= candidates / 2 for spent in found_at))
+    assert len(found_at) >= LEAST_SOLUTIONS
+    # A search that needs twice the candidates finds in all of them what this one does in the first half.
+    assert sum(spent <= candidates / 2 for spent in found_at) < LEAST_SOLUTIONS
 
 
 def test_a_run_that_must_be_clean_goes_on_until_it_is():
@@ -177,6 +197,15 @@ class TestGates:
 
 def test_a_memory_may_have_more_than_255_cells():
     assert run(OneCell(np.subtract, memory=300), **{"validation.examples": 20}).record.solved
+
+
+def test_a_stack_is_found_where_the_largest_sizes_need_one():
+    conditions = [draw_conditions(WITHHELD_CHOICES, np.random.RandomState(seed)) for seed in range(10)]
+    climber = Climber(make_problem("reach"), PAPER, np.random.RandomState(0))
+    program = next(
+        program for grade, program in map(climber.climb, conditions) if grade.stage == Stage.PASSED
+    )
+    assert p.STACK in [value.operation for value in p.unpack_program(program)[0]]
 
 
 def test_pruning_takes_out_dead_statements_and_needless_values():

@@ -6,13 +6,13 @@ import pytest
 from nram_bench import Batch, Gate, get_backend, run_discrete
 from nram_bench.evaluation.error_rates import fuzzy_errors
 from nram_bench.machine.gates import BUILT_IN_GATES, PAPER_GATES
-from nram_search.loops import program as p
-from nram_search.loops.annealing import Annealer, Rules
-from nram_search.loops.blocks import Sample, Weights, join_blocks, pick_block
 from nram_search.loops.building import build_model
-from nram_search.loops.execution import Goal
-from nram_search.loops.lanes import LANES, choose_lane_type
-from nram_search.loops.operations import Operations
+from nram_search.loops.engine import program as p
+from nram_search.loops.engine.annealing import Annealer, Rules
+from nram_search.loops.engine.blocks import Sample, Weights, join_blocks, pick_block
+from nram_search.loops.engine.execution import Goal
+from nram_search.loops.engine.lanes import LANES, choose_lane_type
+from nram_search.loops.engine.operations import Operations
 
 ANSWER = Goal(0.0, clean=False)
 CLEAN = Goal(0.0, clean=True)
@@ -143,7 +143,9 @@ def test_a_round_reports_the_true_cost_of_the_program_that_it_ends_on():
     program = EMPTY
     goal = Goal(0.2, clean=False)
     for _ in range(10):
-        program, cost, _ = annealer.anneal(program, blocks, goal, Rules(0.004, 0.004, lag=0.02), 2000, 2000)
+        program, cost, _, _ = annealer.anneal(
+            program, blocks, goal, Rules(0.004, 0.004, lag=0.02), 2000, 2000
+        )
         assert cost == annealer.measure(program, blocks, goal).cost
     assert cost < annealer.measure(EMPTY, blocks, goal).cost
 

@@ -5,49 +5,65 @@ from typing import Any
 
 import numpy as np
 
-from nram_bench import Batch, InputError, Model, Problem
-from nram_search.loops.annealing import Annealer
-from nram_search.loops.blocks import Sample
+from nram_bench import Batch, InputError, Model, Problem, require_room
 from nram_search.loops.building import build_model
 from nram_search.loops.climbing import Climber, Conditions
-from nram_search.loops.execution import Goal
+from nram_search.loops.engine.annealing import ANY_LAG, Annealer
+from nram_search.loops.engine.blocks import Sample
+from nram_search.loops.engine.execution import Goal
+from nram_search.loops.engine.lanes import LANES, choose_lane_type
+from nram_search.loops.engine.operations import Operations
+from nram_search.loops.engine.program import MOST_VALUES, pack_program
 from nram_search.loops.grading import Grade
-from nram_search.loops.lanes import LANES, choose_lane_type
-from nram_search.loops.operations import Operations
-from nram_search.loops.program import MOST_VALUES, pack_program
-from nram_search.loops.syllabus import CLEAN_WEIGHTS, Stage, find_largest_memory
+from nram_search.loops.syllabus import CLEAN_WEIGHTS, Stage, estimate_bytes, find_largest_memory
 from nram_search.settings import LARGEST_MEMORY
 
 # A climb draws each of its conditions from these.
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "heat": (1.0, 1.6, 1.6),
-    "span": (0.75, 0.75, 1.0, 1.0, 1.5),
+    "heat": (1.0, 1.6),
+    "span": (0.75, 0.75, 0.75, 1.0, 1.5),
     "on_withheld": (False,),
-    "share_of_limit": (0.1, 0.1, 0.25, 0.25, 0.5, 1.0),
-    "passing_credit": (0.0, 1.0, 1.0),
-    "scored_weight": (0.15, 0.15, 0.4, 0.4, 1.0),
-    "unscored_weight": (0.0, 0.1),
-    "most_reads": (4, MOST_VALUES),
-    "most_variables": (3, MOST_VALUES, MOST_VALUES, MOST_VALUES),
-    "most_stacks": (0, 1),
-    "lag": (0.03, 0.03, 0.03, 2.0),
-    "patience": (4, 10),
+    "share_of_limit": (0.1, 0.1, 0.1, 0.25, 0.25, 0.25, 0.5, 1.0),
+    "passing_credit": (0.0, 1.0),
+    "scored_weight": (0.15, 0.15, 0.4, 0.4, 0.4, 1.0),
+    "unscored_weight": (0.0, 0.0, 0.1),
+    "most_reads": (4, 4, MOST_VALUES),
+    "most_variables": (4, MOST_VALUES),
+    "most_stacks": (0, 0, 1),
+    "lag": (0.03, 0.03, 0.03, ANY_LAG),
+    "patience": (6, 6, 12),
 }
+# A program without variables keeps its state in the input, which leads to algorithms that rebuild that.
+IN_PLACE_CHOICES = CHOICES | {
+    "heat": (0.6, 1.0),
+    "span": (0.75,),
+    "share_of_limit": (0.25,),
+    "scored_weight": (0.15, 0.4, 0.4),
+    "unscored_weight": (0.0,),
+    "most_reads": (MOST_VALUES,),
+    "most_variables": (0,),
+    "most_stacks": (0,),
+    "lag": (ANY_LAG,),
+    "patience": (10,),
+}
+_IN_PLACE_SHARE = 1 / 3
 # No larger sizes are left to show that a program only fits these, so it gets little room to.
 WITHHELD_CHOICES = CHOICES | {
     "on_withheld": (True,),
-    "share_of_limit": (0.25, 0.5),
-    "most_variables": (0, 1, 2),
+    "share_of_limit": (0.25, 0.25, 0.5),
+    "most_variables": (1, 1, 2),
+    "most_stacks": (1,),
     "patience": (12,),
 }
 
-# From these attempts on, the search gives up some of its caution.
-_FIRST_TO_MEND_WITHHELD = 3
+# From these attempts on, the search tries what seldom pays, or gives up some of its caution.
+_FIRST_IN_PLACE = 2
+_FIRST_TO_MEND_WITHHELD = 2
 _FIRST_TO_ACCEPT_SLOW = 7
 
 # Validation might pass a program that is nearer than this, and that would end the run.
 _PLAINLY_WRONG = Grade(Stage.TAUGHT, 0.1)
-_LARGEST_TABLED_MEMORY = 1_000  # For a gate of two arguments, whose tables have M² entries.
+_LARGEST_TABLED_MEMORY = 500  # For a gate of two arguments, whose tables have M² entries.
 
 
 def check(problem: Problem) -> None:
@@ -64,6 +80,7 @@ def check(problem: Problem) -> None:
                 f"With the gate {gate.name!r}, a search's largest training memory is "
                 f"{_LARGEST_TABLED_MEMORY:,} cells, not {largest:,}. Use smaller sizes, or leave it out."
             )
+    require_room("Searching on these examples", estimate_bytes(problem))
 
 
 def prepare(problem: Problem) -> None:
@@ -87,7 +104,7 @@ def search(problem: Problem, rng: np.random.RandomState) -> Iterator[Model]:
     nearest = Grade(Stage.PRACTICE)
     choices = CHOICES
     while climber.candidates_left:
-        conditions = Conditions(**{name: each[rng.randint(len(each))] for name, each in choices.items()})
+        conditions = draw_conditions(choices, rng)
         grade, program = climber.climb(conditions)
         is_right = grade.stage <= Stage.UNCLEAN or (grade.stage == Stage.TOO_SLOW and accepts_slow)
         if is_right or _PLAINLY_WRONG <= grade < nearest:
@@ -97,7 +114,16 @@ def search(problem: Problem, rng: np.random.RandomState) -> Iterator[Model]:
         learnt_nothing = program.statement_count == 0  # The taught sizes ask for no change.
         may_mend = attempt >= _FIRST_TO_MEND_WITHHELD or learnt_nothing
         mends = grade.stage.is_withheld and may_mend and not conditions.on_withheld
-        choices = WITHHELD_CHOICES if mends else CHOICES
+        if mends:
+            choices = WITHHELD_CHOICES
+        elif attempt >= _FIRST_IN_PLACE and rng.rand() < _IN_PLACE_SHARE:
+            choices = IN_PLACE_CHOICES
+        else:
+            choices = CHOICES
+
+
+def draw_conditions(choices: dict[str, tuple[Any, ...]], rng: np.random.RandomState) -> Conditions:
+    return Conditions(**{name: values[rng.randint(len(values))] for name, values in choices.items()})
 
 
 def _list_operations(problem: Problem) -> Operations:

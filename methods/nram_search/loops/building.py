@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nram_bench import MLP, Gate, Machine, Model, get_gate
-from nram_search.loops import program as p
-from nram_search.loops.operations import CONTROL_GATES, Operations
-from nram_search.loops.program import Part, Program
+from nram_search.loops.engine import program as p
+from nram_search.loops.engine.operations import CONTROL_GATES, Operations
+from nram_search.loops.engine.program import Part, Program
 
 # Fuzzy mode multiplies what the other sources keep at every step, so they must keep next to nothing.
 _SHARPNESS = 200.0

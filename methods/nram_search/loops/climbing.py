@@ -6,21 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from nram_bench import Problem
-from nram_search.loops import program as p
-from nram_search.loops.annealing import Annealer, Round, Rules
-from nram_search.loops.blocks import Blocks, Weights, join_blocks, pick_block
 from nram_search.loops.building import build_model
-from nram_search.loops.execution import Goal
+from nram_search.loops.engine import program as p
+from nram_search.loops.engine.annealing import Annealer, Round, Rules
+from nram_search.loops.engine.blocks import Blocks, Weights, join_blocks, pick_block
+from nram_search.loops.engine.execution import Goal
+from nram_search.loops.engine.lanes import LANES
+from nram_search.loops.engine.operations import Operations
+from nram_search.loops.engine.program import Program
 from nram_search.loops.grading import Grade, Grader
-from nram_search.loops.lanes import LANES
-from nram_search.loops.operations import Operations
-from nram_search.loops.program import Program
 from nram_search.loops.syllabus import CLEAN_WEIGHTS, Stage, Standard, Syllabus
 
 # In edits. Each round of practice has a fresh pick of examples.
 _ROUND = 20_000
 _SHRINKING_ROUND = 10_000
 _PRUNING_ROUND = 5_000
+_LEAST_SHARE_OF_ROUND = 0.05  # That runs, however large the examples are.
 
 _GAIN = 0.01  # A round that comes less than this nearer is no progress.
 _KEPT_COUNTEREXAMPLE_BLOCKS = 3
@@ -43,7 +44,7 @@ class Conditions(NamedTuple):
     most_reads: int  # Few leave no room to unroll a loop.
     most_variables: int  # Few leave no room to hold a small input whole.
     most_stacks: int
-    lag: float
+    lag: float  # As in Rules. A small one saves time, but drops programs that start slowly.
     patience: int  # Rounds without progress.
 
 
@@ -123,7 +124,7 @@ class Climber:
             first = pick_block(practice, self._rng)
             second = pick_block(practice, self._rng)
             blocks = join_blocks([first, *counterexamples, second, *failures])
-            program, cost, _ = self._anneal(program, blocks, goal, rules, _ROUND)
+            program, cost, _, _ = self._anneal(program, blocks, goal, rules, _ROUND)
             if cost == 0:
                 shrinking = rules._replace(temperature=0.0, size_penalty=0.0, most_growth=0)
                 program = self._anneal(program, blocks, goal, shrinking, _SHRINKING_ROUND).program
@@ -160,10 +161,16 @@ class Climber:
             self._problem.offer(build_model(program, self._operations), cost)
 
     def _anneal(self, program: Program, blocks: Blocks, goal: Goal, rules: Rules, edits: int) -> Round:
-        result = self._annealer.anneal(program, blocks, goal, rules, edits, self.candidates_left)
-        self.candidates_left -= result.candidates
-        self._problem.log(candidates=result.candidates, loss=result.cost)
-        return result
+        """Run a round. On very large examples it takes many calls, between which the run reads its clock."""
+        candidates = 0
+        while True:
+            result = self._annealer.anneal(program, blocks, goal, rules, edits, self.candidates_left)
+            self.candidates_left -= result.candidates
+            self._problem.log(candidates=result.candidates, loss=result.cost)
+            candidates += result.candidates
+            if not result.is_cut_short or candidates >= _LEAST_SHARE_OF_ROUND * edits:
+                return result
+            program = result.program
 
     def _choose_rules(self, conditions: Conditions) -> Rules:
         settings = self._problem.settings

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from nram_bench import Array, Problem
-from nram_search.loops.annealing import Annealer
-from nram_search.loops.blocks import count_examples
-from nram_search.loops.execution import Goal
+from nram_search.loops.engine.annealing import Annealer
+from nram_search.loops.engine.blocks import count_examples
+from nram_search.loops.engine.execution import Goal
+from nram_search.loops.engine.program import Program
 from nram_search.loops.growth import count_steps_needed, forecast_steps
-from nram_search.loops.program import Program
 from nram_search.loops.syllabus import Stage, Standard, Syllabus
 
 _TIMED_BLOCKS = (2, 24)  # Of each size: first a few, and more if those leave a doubt.

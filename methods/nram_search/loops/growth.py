@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nram_bench import Array
-from nram_search.loops.annealing import Annealer
-from nram_search.loops.blocks import Blocks, count_examples
-from nram_search.loops.execution import Goal
-from nram_search.loops.program import Program
+from nram_search.loops.engine.annealing import Annealer
+from nram_search.loops.engine.blocks import Blocks, count_examples
+from nram_search.loops.engine.execution import Goal
+from nram_search.loops.engine.program import Program
 
 _FORESIGHT = 10  # Times the largest size.
 _STANDARD_ERRORS = 2

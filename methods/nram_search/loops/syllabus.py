@@ -9,14 +9,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from nram_bench import Problem, StepLimit
-from nram_search.loops.blocks import Blocks, Sample, Weights, join_blocks
-from nram_search.loops.lanes import LANES, LARGEST_BYTE_MEMORY, choose_lane_type
+from nram_search.loops.engine.blocks import Blocks, Sample, Weights, join_blocks
+from nram_search.loops.engine.lanes import LANES, LARGEST_BYTE_MEMORY, choose_lane_type
 from nram_search.settings import LARGEST_MEMORY
 
 _PRACTICE_BLOCKS = 8  # For each of two memories.
 _EXAM_SIZES = 8
 _CRAMPED_BLOCKS = 3  # Of each size and memory.
 _THOROUGH_CELLS = 3_200  # In one lane of a thorough exam, for each number of spare cells.
+_MOST_SAMPLE_CELLS = 4_000  # In one lane. Large memories get fewer blocks.
+# Eight memories of each size, in three rows of two bytes, drawn once and packed for three standards.
+_BYTES_PER_SIZE_AND_CELL = 8 * 3 * 2 * 4 * LANES
 CLEAN_WEIGHTS = Weights(scored=0.4, unscored=0.1)
 _ANSWER_WEIGHTS = Weights(scored=0.4, unscored=0.0)
 # A program that needs all of the limit at the training sizes is likely to exceed it at larger ones.
@@ -69,7 +72,13 @@ def find_largest_memory(problem: Problem) -> int:
     """Find the largest memory of practice and of the cramped exams."""
     data = problem.settings.data
     cells = max(_LEAST_MEMORY, data.least_memory, problem.cells(problem.sizes[-1]))
-    return cells + max(data.spare_cells, _SPARE_CELLS)
+    return problem.fixed_modulus or cells + max(data.spare_cells, _SPARE_CELLS)
+
+
+def estimate_bytes(problem: Problem) -> int:
+    """Estimate the room that an attempt's examples take, where memories are large."""
+    sizes = min(len(problem.sizes), 2 * _EXAM_SIZES)
+    return _BYTES_PER_SIZE_AND_CELL * sizes * find_largest_memory(problem)
 
 
 class Syllabus:
@@ -87,7 +96,8 @@ class Syllabus:
         cramped = find_largest_memory(problem)
         self.dtype: DTypeLike = choose_lane_type(cramped)
         largest_lane = LARGEST_BYTE_MEMORY if self.dtype is np.uint8 else LARGEST_MEMORY
-        self.largest_memory = min(2 * cramped + _ROOMY_MEMORY, largest_lane)
+        self.largest_memory = min(cramped + _ROOMY_MEMORY, largest_lane)
+        self._most_blocks = max(1, _MOST_SAMPLE_CELLS // cramped)
 
         # Cramped memories show rare coincidences. Roomy ones show what fits small values only.
         self.stages = [Stage.TAUGHT, Stage.TAUGHT_ROOMY, Stage.WITHHELD, Stage.WITHHELD_ROOMY]
@@ -161,7 +171,7 @@ class Syllabus:
     def _pack(self, draws: list[_Draw], weights: Weights) -> Blocks:
         parts = []
         for draw in draws:
-            sample = self._get_sample(draw.size, draw.memory, draw.blocks)
+            sample = self._get_sample(draw.size, draw.memory, min(draw.blocks, self._most_blocks))
             steps = self._rng.randint(draw.least_steps, draw.most_steps + 1, size=len(sample))
             parts.append(sample.pack(weights, steps))
         return join_blocks(parts)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from nram_bench import Array
 from nram_numba.compiling import inlined, kernel
 from nram_search.kernels import as_int
-from nram_search.loops import blocks as b
-from nram_search.loops import program as p
-from nram_search.loops.blocks import CELL_GROUP, ROWS_PER_CELL, WHOLE, Blocks
-from nram_search.loops.lanes import (
+from nram_search.loops.engine import blocks as b
+from nram_search.loops.engine import program as p
+from nram_search.loops.engine.blocks import CELL_GROUP, ROWS_PER_CELL, WHOLE, Blocks
+from nram_search.loops.engine.lanes import (
     ALL_LANES,
     LANES,
     NO_ADDRESS,
@@ -26,8 +26,8 @@ from nram_search.loops.lanes import (
     total,
     where,
 )
-from nram_search.loops.operations import Tables
-from nram_search.loops.program import MOST_VALUES, Program, get_argument, get_operation
+from nram_search.loops.engine.operations import Tables
+from nram_search.loops.engine.program import MOST_VALUES, Program, get_argument, get_operation
 
 # The workspace has rows for two steps' values, M, the stack's pointer and the memory. After those come
 # the weights of the cells that have never yet been right.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from nram_bench import UNSCORED, Array, Batch
-from nram_search.loops.lanes import LANES, allocate_rows
+from nram_search.loops.engine.lanes import LANES, allocate_rows
 
 CELL_GROUP = 4  # A block has a multiple of this many cells.
 WHOLE = 128  # What the cells that must change weigh together, in one example.

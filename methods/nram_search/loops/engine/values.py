@@ -3,10 +3,10 @@
 from nram_bench import Array
 from nram_numba.compiling import inlined, kernel
 from nram_search.kernels import as_int, below, chance
-from nram_search.loops import program as p
-from nram_search.loops.drafts import Draft
-from nram_search.loops.operations import MENU_LENGTH
-from nram_search.loops.program import get_argument, get_arity, get_operation, make_word
+from nram_search.loops.engine import program as p
+from nram_search.loops.engine.drafts import Draft
+from nram_search.loops.engine.operations import MENU_LENGTH
+from nram_search.loops.engine.program import get_argument, get_arity, get_operation, make_word
 
 # Chances, in percent.
 _EVEN = 50
@@ -14,6 +14,8 @@ _EVEN = 50
 _CONSTANT = 20
 _READ_CONSTANT = 40
 _LEAF_TRIES = 4
+# Of a read:
+_NEXT_FIELD = 25  # A record's fields lie in the cells after its address.
 # Of an operand:
 _DEEPER_OPERAND = 25
 # Of a test:
@@ -72,6 +74,9 @@ def apply_gate(draft: Draft, operation: int, a: int, b: int) -> int:
     """Apply a gate to as many of the two values as it takes, in either order."""
     if get_arity(operation) == 0:
         return add_value(draft, operation)
+    if operation == p.READ and draft.has_inc_and_dec:
+        while chance(draft.random, _NEXT_FIELD):
+            a = add_value(draft, make_word(p.INC, a, 0, 0))
     if get_arity(operation) == 1:
         return add_value(draft, make_word(operation, a, 0, 0))
     commutes = (operation == p.ADD) | (operation == p.MIN) | (operation == p.MAX) | (operation == p.EQ)
@@ -109,6 +114,8 @@ def draw_test(draft: Draft) -> int:
             word = draft.words[node]
             if get_operation(word) == p.IF:
                 return get_argument(word, 0)
+            if get_operation(word) == p.STACK:
+                return get_argument(word, 2)
             if p.is_gate(word) and get_arity(word) == 2:
                 if p.LT <= get_operation(word) <= p.EQ and chance(draft.random, _EVEN):
                     return node

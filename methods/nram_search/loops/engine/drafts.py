@@ -7,9 +7,9 @@ import numpy as np
 from nram_bench import Array
 from nram_numba.compiling import inlined, kernel
 from nram_search.kernels import as_int
-from nram_search.loops import program as p
-from nram_search.loops.operations import MENU_LENGTH, Operations
-from nram_search.loops.program import Program, get_argument, get_operation
+from nram_search.loops.engine import program as p
+from nram_search.loops.engine.operations import MENU_LENGTH, Operations
+from nram_search.loops.engine.program import Program, get_argument, get_operation
 
 _LONGEST_PATH = 96  # Only a cycle goes this deep.
 _TWIN_SLOTS = 256

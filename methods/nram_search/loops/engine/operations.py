@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from nram_bench import Array, Gate, InputError, get_gate
-from nram_search.loops import program as p
+from nram_search.loops.engine import program as p
 
 MENU_LENGTH = 256
 

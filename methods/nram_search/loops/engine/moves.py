@@ -9,10 +9,10 @@ import numba
 
 from nram_numba.compiling import KERNEL_OPTIONS, inlined, kernel
 from nram_search.kernels import below, chance
-from nram_search.loops import program as p
-from nram_search.loops.drafts import Draft
-from nram_search.loops.program import get_argument, get_arity, get_operation, make_word
-from nram_search.loops.values import (
+from nram_search.loops.engine import program as p
+from nram_search.loops.engine.drafts import Draft
+from nram_search.loops.engine.program import get_argument, get_arity, get_operation, make_word
+from nram_search.loops.engine.values import (
     add_value,
     apply_gate,
     draw_leaf,
@@ -30,6 +30,8 @@ _REUSE = 40
 _GUARD_NEW_WRITE = 33
 _REWIRE_OTHER_USERS = 50
 _REWIRE_ALL_USERS = 75
+_REWIRE_ONE_USER = 50
+_OPPOSITE_TEST = 33
 _PUSH_ITSELF = 50
 _GATE_ON_POPPED = 65
 
@@ -98,7 +100,8 @@ def _detach(draft: Draft, position: int, index: int) -> int:
         for number in range(p.count_parts(draft)):
             user = _locate_part(draft, number)
             for other in range(get_arity(draft.words[user])):
-                if get_argument(draft.words[user], other) == old and (takes_all or chance(draft.random, 50)):
+                is_use = get_argument(draft.words[user], other) == old
+                if is_use and (takes_all or chance(draft.random, _REWIRE_ONE_USER)):
                     _rewire(draft, user, other, alias)
     return alias
 
@@ -197,6 +200,27 @@ def change_pass(draft: Draft) -> bool:
     return True
 
 
+@_pasted
+def _draw_push_test(draft: Draft, node: int) -> int:
+    """Draw a test or its opposite, since a stack's two actions cannot change places as a choice's can."""
+    test = draw_test_about(draft, node)
+    if draft.has_eq and chance(draft.random, _OPPOSITE_TEST):
+        return add_value(draft, make_word(p.EQ, 0, test, 0))
+    return test
+
+
+@_move(weight=12)
+def deepen_variable(draft: Draft) -> bool:
+    """Turn a variable, which remembers one value, into a stack, which remembers them all."""
+    position = _pick_value(draft)
+    word = draft.words[position]
+    if get_operation(word) != p.VARIABLE or not draft.may_add_stack:
+        return False
+    pushed = get_argument(word, 1)
+    draft.words[position] = make_word(p.STACK, 0, pushed, _draw_push_test(draft, pushed))
+    return True
+
+
 @_move(weight=40)
 def add_stack(draft: Draft) -> bool:
     """Let a variable go on and push while a test holds, and otherwise take up what it pops."""
@@ -204,7 +228,7 @@ def add_stack(draft: Draft) -> bool:
     word = draft.words[variable]
     if get_operation(word) != p.VARIABLE or not draft.may_add_stack:
         return False
-    test = draw_test_about(draft, variable)
+    test = _draw_push_test(draft, variable)
     pushed = variable if chance(draft.random, _PUSH_ITSELF) else draw_operand(draft)
     popped = add_value(draft, make_word(p.STACK, 0, pushed, test))
     while chance(draft.random, _GATE_ON_POPPED):
@@ -216,11 +240,13 @@ def add_stack(draft: Draft) -> bool:
 
 @_move(weight=10)
 def insert_write(draft: Draft) -> bool:
+    """Add a write of drawn values."""
     return _insert_any_write(draft)
 
 
 @_move(weight=5)
 def insert_halt(draft: Draft) -> bool:
+    """Add a test that ends the program."""
     return _insert_statement(draft, make_word(p.WHILE, draw_test(draft), 0, 0))
 
 
@@ -240,6 +266,7 @@ def toggle_guard(draft: Draft) -> bool:
 
 @_move(weight=2)
 def drop_statement(draft: Draft) -> bool:
+    """Take a statement out, with the values that only it needs."""
     position = _pick_statement(draft)
     draft.statement_count -= 1
     for later in range(position, p.STATEMENTS + draft.statement_count):
@@ -249,6 +276,7 @@ def drop_statement(draft: Draft) -> bool:
 
 @_move(weight=2)
 def swap_statements(draft: Draft) -> bool:
+    """Let two statements change places."""
     one = _pick_statement(draft)
     other = _pick_statement(draft)
     draft.words[one], draft.words[other] = draft.words[other], draft.words[one]
