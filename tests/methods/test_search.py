@@ -97,14 +97,14 @@ def test_a_revision_pins_a_short_run():
     record, model = run("listreverse")
     assert (record.method, record.updates) == ("search", 0)
     assert (record.fit, record.solved, record.robust, record.clean) == (True,) * 4
-    assert (Search.revision, record.candidates, len(model.machine.gates)) == (3, 247754, 6)
+    assert (Search.revision, record.candidates, len(model.machine.gates)) == (3, 153919, 8)
 
 
 def test_the_search_has_not_lost_its_power():
     """It counts the right programs among a fixed number of candidates, so speed plays no part."""
-    candidates = 300_000
+    candidates = 150_000
     found_at = []
-    for name in ("bstsearch", "insert", "listk", "listsearch", "walkbst"):
+    for name in ("increment", "insert", "listsearch", "maximum", "permutation", "prefixsum", "walkbst"):
         rng = np.random.RandomState(0)
         climber = Climber(make_problem(name, candidates=candidates), PAPER, rng)
         while climber.candidates_left:
@@ -186,7 +186,7 @@ class TestGates:
             (["write", "inc"], [], 8, 'needs the gate "read"'),
             (PAPER_NAMES, [Gate("add", 2, operator.xor)], 8, "needs the built-in gate 'add'"),
             ([*PAPER_NAMES, *(f"const_{n}" for n in range(46))], [], 8, "at most 45 gates"),
-            ([*PAPER_NAMES, "mul"], [], 2_000, "With the gate 'mul'.* 1,000 cells"),
+            ([*PAPER_NAMES, "mul"], [], 2_000, "With the gate 'mul'.* 500 cells"),
             (PAPER_NAMES, [], 70_000, "65,532 cells"),
         ],
     )

@@ -13,7 +13,7 @@ from nram_search.loops.engine.blocks import Sample
 from nram_search.loops.engine.execution import Goal
 from nram_search.loops.engine.lanes import LANES, choose_lane_type
 from nram_search.loops.engine.operations import Operations
-from nram_search.loops.engine.program import MOST_VALUES, pack_program
+from nram_search.loops.engine.program import MOST_VALUES, Program, pack_program
 from nram_search.loops.grading import Grade
 from nram_search.loops.syllabus import CLEAN_WEIGHTS, Stage, estimate_bytes, find_largest_memory
 from nram_search.settings import LARGEST_MEMORY
@@ -47,6 +47,8 @@ IN_PLACE_CHOICES = CHOICES | {
     "patience": (10,),
 }
 _IN_PLACE_SHARE = 1 / 3
+CLEAN_CHOICES = CHOICES | {"unscored_weight": (0.1,)}
+_WAIT_FOR_CLEAN = 200_000  # In candidates.
 # No larger sizes are left to show that a program only fits these, so it gets little room to.
 WITHHELD_CHOICES = CHOICES | {
     "on_withheld": (True,),
@@ -100,26 +102,36 @@ def search(problem: Problem, rng: np.random.RandomState) -> Iterator[Model]:
     operations = _list_operations(problem)
     climber = Climber(problem, operations, rng)
     attempt = problem.spent.attempts
-    accepts_slow = attempt >= _FIRST_TO_ACCEPT_SLOW
     nearest = Grade(Stage.PRACTICE)
     choices = CHOICES
     while climber.candidates_left:
         conditions = draw_conditions(choices, rng)
         grade, program = climber.climb(conditions)
-        is_right = grade.stage <= Stage.UNCLEAN or (grade.stage == Stage.TOO_SLOW and accepts_slow)
-        if is_right or _PLAINLY_WRONG <= grade < nearest:
+        if grade.stage == Stage.UNCLEAN:
+            program = _look_for_clean(climber, rng, program)
+        is_slow_but_accepted = grade.stage == Stage.TOO_SLOW and attempt >= _FIRST_TO_ACCEPT_SLOW
+        if grade.stage <= Stage.UNCLEAN or is_slow_but_accepted or _PLAINLY_WRONG <= grade < nearest:
             yield build_model(program, operations)
         nearest = min(nearest, grade)
 
         learnt_nothing = program.statement_count == 0  # The taught sizes ask for no change.
         may_mend = attempt >= _FIRST_TO_MEND_WITHHELD or learnt_nothing
-        mends = grade.stage.is_withheld and may_mend and not conditions.on_withheld
-        if mends:
+        if grade.stage.is_withheld and may_mend and not conditions.on_withheld:
             choices = WITHHELD_CHOICES
         elif attempt >= _FIRST_IN_PLACE and rng.rand() < _IN_PLACE_SHARE:
             choices = IN_PLACE_CHOICES
         else:
             choices = CHOICES
+
+
+def _look_for_clean(climber: Climber, rng: np.random.RandomState, unclean: Program) -> Program:
+    """Climb afresh a few times, since that often finds a clean program where cleaning did not."""
+    last = max(0, climber.candidates_left - _WAIT_FOR_CLEAN)
+    while climber.candidates_left > last:
+        grade, program = climber.climb(draw_conditions(CLEAN_CHOICES, rng))
+        if grade.stage == Stage.PASSED:
+            return program
+    return unclean
 
 
 def draw_conditions(choices: dict[str, tuple[Any, ...]], rng: np.random.RandomState) -> Conditions:

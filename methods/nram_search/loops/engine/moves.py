@@ -4,6 +4,7 @@ To add one, write a function under `@_move`. It edits the draft, or returns Fals
 """
 
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numba
 
@@ -24,6 +25,7 @@ from nram_search.loops.engine.values import (
 )
 
 Move = Callable[[Draft], bool]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Chances, in percent.
 _REUSE = 40
@@ -37,8 +39,10 @@ _GATE_ON_POPPED = 65
 
 _MOVES: list[tuple[Move, int]] = []
 
-# Pasted into its caller. Compiled by itself, each move would compile all of values.py again.
-_pasted = numba.njit(inline="always", **KERNEL_OPTIONS)
+
+def _pasted(function: _Function) -> _Function:
+    """Paste a kernel into its caller. Compiled by itself, each move would compile all of values.py again."""
+    return numba.njit(function, inline="always", **KERNEL_OPTIONS)
 
 
 def _move(weight: int) -> Callable[[Move], Move]:
