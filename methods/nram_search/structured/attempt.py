@@ -14,7 +14,7 @@ from nram_search.structured.writing import write_function
 _FIRST_EXAMPLES = 400
 _MORE_EXAMPLES = 1200
 _MOST_CELLS = 400_000  # Examples times the longest, since all are padded to that.
-_MOST_PATIENCE = 8 * SECOND
+_MOST_PATIENCE = 20 * SECOND
 _TIGHTENING = 0.7
 
 
@@ -129,7 +129,7 @@ class _Attempt:
         if not self._problem.from_file:
             patience /= 4  # Fresh examples do most of that job.
         elif best.wrong.any():
-            patience = min(SECOND + 4 * patience, _MOST_PATIENCE)
+            patience = min(SECOND + 4 * patience, _MOST_PATIENCE, (self._problem.budget.seconds or math.inf) * SECOND / 3)
         return explorer.climber.work - explorer.improved_at >= patience
 
     def _count_wrong(self) -> int:

@@ -21,6 +21,9 @@ _SIZES[t.TARGET] = 0.1
 _SIZES[t.VARIABLE] = 1.05  # So that 0 is written as such, not as a variable that is never set.
 _SIZES[[t.LIST, t.RANGE, t.RANGE_BACKWARD]] = 0.5
 _SIZES[[t.EACH_BACKWARD, t.BREAK, t.STORE, t.SWAP]] = 1.3
+# What the text has beyond the tokens. A climb does not count these, but a trial does.
+_GUARD_SIZE = 0.75
+_PADDING_SIZE = 1.5
 
 _DEEPEST_TEMPLATE = 24
 _FULL_BUDGET = 2_000_000
@@ -103,13 +106,15 @@ class Climber:
         )
         self._space.misses[:] = 0
         settings = self._call(program, grammar, pool, everything, blocks, how)
+        misses = self._space.misses[assembler.TEMPORARIES :][: 2 * len(program) + 2] != 0
+        stores = [2 * position for position, token in enumerate(program) if token & 255 == t.STORE]
         return Trial(
             program,
-            measure(program),
+            measure(program) + _GUARD_SIZE * misses.sum() + _PADDING_SIZE * misses[stores, interpreter.TOO_HIGH].sum(),
             wrong=blocks[:, interpreter.WRONG].ravel()[: len(pool)] != 0,
             turns=blocks[:, interpreter.TURNS].ravel()[: len(pool)].copy(),
             cost=settings["cost"] / EXAMPLE_COST / len(pool),
-            misses=self._space.misses[assembler.TEMPORARIES :][: 2 * len(program) + 2] != 0,
+            misses=misses,
         )
 
     def _call(

@@ -127,10 +127,12 @@ class Explorer:
 
     @cached_property
     def _sketches(self) -> list[Grammar]:
-        productions = {**self._productions, **sketch_productions(self._type)}
         return [
-            build_grammar([Move(name, 1, kinds(t.RETURN), f"INSTEAD {name}")], productions)
-            for name in OUTLINES
+            build_grammar(
+                [Move("draw a sketch", 1, kinds(t.RETURN), f"INSTEAD {outline}")],
+                {**self._productions, **sketch_productions(outline, self._type)},
+            )
+            for outline in OUTLINES
         ]
 
     @cached_property
@@ -186,7 +188,7 @@ class Explorer:
             slope=2,
             comparison=rng.choice([BY_POSITION, WITH_GAPS, BY_PREFIX]),
             second_move=10,
-            most_instructions=self.pool.usual_budget * (8 if rng.random_sample() < 0.1 else 1),
+            most_instructions=int(self.pool.usual_budget * rng.choice([0.3, 1, 8], p=[0.35, 0.57, 0.08])),
         )
 
     def _draw_weights(self, chosen: Array) -> Weights:

@@ -106,6 +106,8 @@ _STATEMENTS = {
     "<action>": {
         "<update> &variable <value>": 8,
         "+= &variable 1": 1.5,
+        "<extreme> &variable variable": 0.6,
+        "= &variable add mul variable <base> <value>": 0.4,
         "<update> <input_target> <value>": 0.7,
         "push &table <value>": 6,
         "<store> &table <address> <value>": 3,
@@ -155,6 +157,7 @@ _STATEMENTS = {
         "<loop> loop{ []+= &new_table <term> 1 }": 2,
         "<loop> loop{ <store> &new_table <term> <leaf> }": 1,
         "<loop> loop{ <update> &new <term> push &new_table new }": 1,
+        "= &new <input> while less 0 new loop{ push &new_table <worn> <descent> }": 2,
     },
     # A loop that goes on while its own steps wear the new variable down.
     "<worn>": {"mod new <base>": 3, "new": 1, "1": 1, "<operator> new <leaf>": 1},

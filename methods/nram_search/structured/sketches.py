@@ -28,6 +28,8 @@ OUTLINES: Productions = {
     },
     "<open_loop>": {
         "= &v1 <whole> while <goes_on> loop{ <maybe_emit> <shrink> } <result>": 2,
+        "= &v1 <input> while <goes_on> loop{ = &v2 mod v1 <divisor> <maybe_emit> <shrink> } <result>": 2,
+        "= &v1 <whole> <outer> while <check> loop{ <emit> <shrink> } } <result>": 1,
         "= &v1 <whole> while <goes_on> loop{ <shrink> <maybe_emit> } <result>": 1,
         "= &v1 <whole> while <goes_on> loop{ if <check> { <shrink> } { <change> } <emit> } <result>": 2,
         "= &v1 <whole> while <goes_on> loop{ if <check> { <shrink> <emit> } { <set> } } <result>": 1,
@@ -46,7 +48,7 @@ _PARTS: Productions = {
         "each <input_list>": 6,
         "each_backward <input_list>": 0.5,
         "range 0 <input>": 3,
-        "range 1 add <input> 1": 1,
+        "range <position> add <input> 1": 1.5,
     },
     "<whole>": {"<input>": 2, "length <input_list>": 1},
     "<goes_on>": {"less 0 v1": 3, "less 1 v1": 2, "<check>": 1},
@@ -58,7 +60,7 @@ _PARTS: Productions = {
         "item": 7,
         "index": 2,
         "v1": 2.5,
-        "v0": 1,
+        "v0": 1, 
         "<input>": 1.5,
         "at <input_list> <place>": 1.5,
         "<cell>": 2.5,
@@ -92,7 +94,7 @@ _PARTS: Productions = {
         "<equality> mod <known> <divisor> 0": 0.7,
     },
     # Statements.
-    "<first>": {"0": 3, "<known>": 2, "<constant>": 0.5},
+    "<first>": {"0": 3, "1": 1.2, "<known>": 2, "<constant>": 0.5},
     "<set>": {"+= <local> 1": 2, "= <local> <first>": 2, "<update> <local> <amount>": 4},
     "<local>": {"&v0": 1, "&v1": 1.5},
     "<maybe_set>": {"<set>": 1, "if <check> { <set> } { }": 2},
@@ -121,7 +123,16 @@ _PARTS: Productions = {
     "<carry>": {"= &v1 v2": 1, "<combine> &v1 v2": 1},
 }
 
-_SCALAR_EMIT = {"<emit>": {"+= &v0 1": 1, "<update> &v0 <amount>": 3}}
+# What is worth reading differs among the outlines.
+_KNOWN_IN: Productions = {
+    "<state>": {"at <input_list> sub index 1": 2, "v0": 2, "v1": 4, "<cell>": 0.7},
+    "<stack>": {"from_end list0 1": 4, "<cell>": 0.7, "index": 0.7, "v0": 0.4, "at <input_list> <place>": 0.4},
+    "<growing_table>": {"v0": 0, "v1": 1},
+    "<swept_table>": {"v0": 0, "v1": 1, "v2": 0.5, "<cell>": 4},
+    "<open_loop>": {"item": 3, "index": 0, "v1": 7, "v2": 3, "v0": 2, "<cell>": 0.3},
+}
+
+_SCALAR_EMIT = {"<emit>": {"+= &v0 1": 1, "<combine> &v0 v1": 1, "<update> &v0 <amount>": 3, "= &v0 add mul v0 <divisor> <known>": 0.5}}
 _ENDINGS: dict[str, Productions] = {
     "int": {
         **_SCALAR_EMIT,
@@ -150,6 +161,7 @@ _LIST_ENDINGS: Productions = {
 }
 
 
-def sketch_productions(output_type: str) -> Productions:
-    """Give the nonterminals that sketches need beyond those of `productions.py`."""
-    return {**OUTLINES, **_PARTS, **_ENDINGS.get(output_type, _LIST_ENDINGS)}
+def sketch_productions(outline: str, output_type: str) -> Productions:
+    """Give the nonterminals that an outline needs beyond those of `productions.py`."""
+    known = {**_PARTS["<known>"], **_KNOWN_IN[outline]}
+    return {outline: OUTLINES[outline], **_PARTS, "<known>": known, **_ENDINGS.get(output_type, _LIST_ENDINGS)}

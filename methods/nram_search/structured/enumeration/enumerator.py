@@ -82,7 +82,7 @@ class Enumerator:
         top = self._top_scope()
         for loop in self._loops():
             scope = yield from self._loop_scope(top, loop)
-            scope.offer_reductions(top, self._width)
+            scope.offer_reductions(self._width)
             tests = scope.tests.cheapest()
             if self._type == "bool":
                 membership = scope.parents[:, None] == np.arange(len(target))
@@ -178,6 +178,7 @@ class Enumerator:
     def _loop_scope(self, top: Scope, loop: Loop) -> Generator[None, None, LoopScope]:
         """Build a loop's scope, with the reductions of the loops that could be inside it."""
         scope = LoopScope(top, loop, 2)
+        scope.offer_running_values(self._width // 2)
         inner_loops = [Loop(f"each {each.name}", each.lengths[scope.examples], each) for each in self._lists]
         if not loop.source:
             inner_loops.append(Loop("range 0 index1", scope.index))
@@ -186,12 +187,12 @@ class Enumerator:
                 continue
             inner = LoopScope(scope, inner_loop, 1)
             self._grow(inner, 5, self._width // 3)
-            inner.offer_reductions(scope, self._width)
+            inner.offer_reductions(self._width)
             if inner_loop.source and inner_loop.source is loop.source:
                 outer = scope.index[inner.parents]
-                inner.offer_reductions(scope, self._width, "less index2 index1", inner.index < outer)
-                inner.offer_reductions(scope, self._width, "less index1 index2", inner.index > outer)
-                inner.offer_reductions(scope, self._width // 8, "at_most index2 index1", inner.index <= outer)
+                inner.offer_reductions(self._width, "less index2 index1", inner.index < outer)
+                inner.offer_reductions(self._width, "less index1 index2", inner.index > outer)
+                inner.offer_reductions(self._width // 8, "at_most index2 index1", inner.index <= outer)
             yield None
         self._grow(scope, 6, self._width * _USUAL_CELLS // max(_USUAL_CELLS, len(scope.examples)))
         yield None

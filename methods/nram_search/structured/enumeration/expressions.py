@@ -8,23 +8,24 @@ from nram_search.structured.notation import Program, parse
 Expression = tuple[Any, ...]
 """A template in the notation of `notation.py`, and the expressions for its words $0, $1 and so on.
 
-A template with $body is a loop. What its operands need goes there. If it also has &$v, it is a reduction:
+A template with $body is a loop. What its operands need goes there. One with &$v works a variable out:
 it goes ahead of its statement, which reads the variable.
 """
 
 
 def spell(statements: Expression) -> Program | None:
     """Make a program of statements that end in a RETURN, unless it is too large for the engine."""
-    variables: dict[Expression, str] = {}
+    variables: list[str] = []
+    written: dict[Expression, str] = {}  # The reductions at the top, which can be used again.
     ahead: list[list[str]] = [[], [], []]  # The reductions that the statement at each depth needs.
 
     def write(expression: Expression) -> str:
         template, *operands = expression
-        if "$body" not in template:
+        if "$body" not in template and "&$v" not in template:
             return fill(template, [write(operand) for operand in operands])
         depth = 0 if "loop1{" in template else 1
-        if expression in variables and depth == 0:
-            return variables[expression]
+        if expression in written:
+            return written[expression]
         enclosing = ahead[depth + 1]
         ahead[depth + 1] = []
         text = fill(template, [write(operand) for operand in operands])
@@ -32,9 +33,11 @@ def spell(statements: Expression) -> Program | None:
         ahead[depth + 1] = enclosing
         if "&$v" not in template:
             return text
-        name = variables.setdefault(expression, f"v{len(variables) + 1}")
-        ahead[depth].append(text.replace("$v", name))
-        return name
+        variables.append(f"v{len(variables) + 1}")
+        ahead[depth].append(text.replace("$v", variables[-1]))
+        if depth == 0:
+            written[expression] = variables[-1]
+        return variables[-1]
 
     last = write(statements)
     text = " ".join([*ahead[0], last])

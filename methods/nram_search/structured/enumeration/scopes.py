@@ -95,6 +95,7 @@ class LoopScope(Scope):
     def __init__(self, parent: Scope, loop: Loop, most_inherited: int) -> None:
         self.parents = np.repeat(np.arange(len(loop.turns)), loop.turns)  # The parent's cell for each cell.
         super().__init__(parent.lists, parent.examples[self.parents], parent.dtype)
+        self.parent = parent
         self.loop = loop
         self.depth = parent.depth + 1
         self.opening = f"{loop.header} loop{self.depth}{{ $body"
@@ -138,6 +139,23 @@ class LoopScope(Scope):
             results[parents] = fold.step(results[parents], columns[running])
         return np.ascontiguousarray(results.T)
 
+    def offer_running_values(self, width: int) -> None:
+        """Offer totals, maxima and streaks up to each turn, of the few cheapest values and tests."""
+        probe = LoopScope(self.parent, self.loop, 1)
+        probe.grow(4, width)
+        values = probe.values.cheapest(width // 20)
+        tests = probe.tests.cheapest(width // 2)
+        for template, rows, step in (
+            ("+= &$v $0", values, SUM.step),
+            ("max= &$v $0", values, MOST.step),
+            ("if $0 { += &$v 1 } { = &$v 0 }", tests, lambda old, new: (old + 1) * new),
+        ):
+            data = rows.data.astype(self.dtype)
+            for turn in range(self.loop.turns.max()):
+                cells = np.flatnonzero(self.turn == turn)
+                data[:, cells] = step(data[:, cells - 1] * (turn > 0), data[:, cells])
+            self.values.offer(3, Rows(data, [(template, each) for each in rows.expressions]))
+
     def reduction(self, statement: str, start: int, only_if: str = "") -> str:
         """Write the template of a reduction."""
         if only_if:
@@ -145,7 +163,7 @@ class LoopScope(Scope):
         return f"= &$v {start} {self.opening} {statement} }}"
 
     def offer_reductions(
-        self, parent: Scope, width: int, only_if: str = "", cells: Array | bool = True
+        self, width: int, only_if: str = "", cells: Array | bool = True
     ) -> None:
         """Offer the parent sums, extremes, counts and searches of about `width` expressions."""
 
@@ -154,7 +172,7 @@ class LoopScope(Scope):
         ) -> Array:
             template = self.reduction(statement, fold.start, only_if)
             results = self.fold(fold, data, cells)
-            parent.values.offer(cost, Rows(results, [(template, *each) for each in operands]))
+            self.parent.values.offer(cost, Rows(results, [(template, *each) for each in operands]))
             return results
 
         for cost, rows in self.values.levels(width // 2):
@@ -172,7 +190,7 @@ class LoopScope(Scope):
             verdicts += [("unequal", fails, counts < turns), ("equal", fails, counts == turns)]
             for comparison, template, data in verdicts:
                 expressions = [(f"{comparison} $0 0", (template, each)) for each in rows.expressions]
-                parent.tests.offer(cost, Rows(data, expressions))
+                self.parent.tests.offer(cost, Rows(data, expressions))
         for cost, rows in self.tests.levels(width // 12):
             for leaf in self.own[:2]:
                 data = np.where(rows.data, leaf.data, np.nan)
