@@ -129,7 +129,9 @@ class _Attempt:
         if not self._problem.from_file:
             patience /= 4  # Fresh examples do most of that job.
         elif best.wrong.any():
-            patience = min(SECOND + 4 * patience, _MOST_PATIENCE, (self._problem.budget.seconds or math.inf) * SECOND / 3)
+            patience = min(
+                SECOND + 4 * patience, _MOST_PATIENCE, (self._problem.budget.seconds or math.inf) * SECOND / 3
+            )
         return explorer.climber.work - explorer.improved_at >= patience
 
     def _count_wrong(self) -> int:

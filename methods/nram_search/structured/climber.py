@@ -110,7 +110,9 @@ class Climber:
         stores = [2 * position for position, token in enumerate(program) if token & 255 == t.STORE]
         return Trial(
             program,
-            measure(program) + _GUARD_SIZE * misses.sum() + _PADDING_SIZE * misses[stores, interpreter.TOO_HIGH].sum(),
+            measure(program)
+            + _GUARD_SIZE * misses.sum()
+            + _PADDING_SIZE * misses[stores, interpreter.TOO_HIGH].sum(),
             wrong=blocks[:, interpreter.WRONG].ravel()[: len(pool)] != 0,
             turns=blocks[:, interpreter.TURNS].ravel()[: len(pool)].copy(),
             cost=settings["cost"] / EXAMPLE_COST / len(pool),

@@ -17,7 +17,7 @@ from nram_search.structured.enumeration.enumerator import Enumerator
 from nram_search.structured.notation import Move, Program, build_grammar, kinds, parse
 from nram_search.structured.pool import Case, Pool, Weights
 from nram_search.structured.productions import PRODUCTIONS
-from nram_search.structured.sketches import OUTLINES, sketch_productions
+from nram_search.structured.sketches import CLIMB, OUTLINES, sketch_productions
 from nram_search.structured.vocabulary import Vocabulary
 from nram_search.structured.writing import Part
 
@@ -53,7 +53,11 @@ class Explorer:
         self._doubts_labels = doubts_labels
         self._rng = rng
         self._vocabulary = Vocabulary(signature, [case.example for case in cases], output, rng)
-        self._productions = {**PRODUCTIONS, **self._vocabulary.productions}
+        self._productions = {
+            **PRODUCTIONS,
+            **sketch_productions(CLIMB, self._type),
+            **self._vocabulary.productions,
+        }
         self._grammar = build_grammar(moves.EVERY_MOVE, self._productions)
         self._start = parse(_STARTS.get(self._type, "return &list0"))
         self._proposals = self._enumerate()

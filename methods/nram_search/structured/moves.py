@@ -32,6 +32,8 @@ ADJUSTING = (
     Move("replace a constant", 2, kinds(t.CONSTANT), "<constant>"),
     Move("replace a test", 5, TESTS, "<test>"),
     Move("change a comparison", 1.5, COMPARISONS, "<comparison> OPERANDS"),
+    Move("replace a test by a plain one", 2, TESTS, "<check>"),
+    Move("replace a value by a plain one", 2, VALUES, "<amount>"),
     Move("narrow a test", 1.5, TESTS, "both OLD <test>"),
     Move("widen a test", 1.5, TESTS, "either OLD <test>"),
     Move("keep part of a test", 0.7, kinds(t.BOTH, t.EITHER), "ITS_TEST"),
@@ -54,12 +56,40 @@ SHRINKING = (
 )
 
 BRANCHING = (
+    Move(
+        "use another value under a test",
+        1.5,
+        VALUES,
+        "if <test> { BEFORE <value> AFTER } { BEFORE OLD AFTER }",
+    ),
+    Move(
+        "use another operator under a test",
+        0.4,
+        OPERATORS,
+        "if <test> { BEFORE <operator> OPERANDS AFTER } { BEFORE OLD AFTER }",
+    ),
+    Move("update otherwise under a test", 0.6, kinds(t.SET), "if <test> { <update> OPERANDS } { OLD }"),
+    Move("store otherwise under a test", 0.3, kinds(t.STORE), "if <test> { <store> OPERANDS } { OLD }"),
+    Move(
+        "change an end otherwise under a test",
+        0.4,
+        kinds(t.STORE_FROM_END),
+        "if <test> { <store_from_end> OPERANDS } { OLD }",
+    ),
+    Move("put under a plain test", 2, STATEMENTS, "if <check> { OLD } { }"),
     Move("insert a statement", 9, GAPS, "<statement>", GAP),
     Move("put under a test", 4, STATEMENTS, "if <test> { OLD } { }", RUN),
     Move("add an alternative", 2.5, STATEMENTS, "if <test> { <action> } { OLD }", RUN),
 )
 
 GROWING = (
+    Move("insert a sweep over the table", 3, kinds(t.RETURN), "<sweep>", GAP),
+    Move(
+        "rework what was stored",
+        0.5,
+        kinds(t.STORE),
+        "OLD = &new ITS_VALUE []= &table new <operator> at same_list new <leaf>",
+    ),
     Move("copy a statement", 1.5, GAPS, "ANY_STATEMENT", GAP),
     Move("replace a statement", 1.5, STATEMENTS, "<statement>"),
     Move(

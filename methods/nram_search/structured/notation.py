@@ -109,7 +109,7 @@ def parse(text: str) -> Program:
 
 def build_grammar(moves: Sequence[Move], productions: Productions) -> m.Grammar:
     """Make the engine's tables. A template that names a nonterminal with no productions is left out."""
-    productions = _without_dead_ends(productions)
+    productions = _without_dead_ends(_reachable(moves, productions))
     numbers = {name: number for number, name in enumerate(productions, start=1)}
     symbols: list[int] = []
 
@@ -156,6 +156,17 @@ def _needs(template: str) -> int:
 
 def _is_usable(template: str, names: Iterable[str]) -> bool:
     return all(word in names for word in template.split() if word.startswith("<"))
+
+
+def _reachable(moves: Sequence[Move], productions: Productions) -> Productions:
+    reached: dict[str, Mapping[str, float]] = {}
+    templates = [move.template for move in moves]
+    for template in templates:
+        for word in template.split():
+            if word in productions and word not in reached:
+                reached[word] = productions[word]
+                templates.extend(productions[word])
+    return reached
 
 
 def _without_dead_ends(productions: Productions) -> Productions:

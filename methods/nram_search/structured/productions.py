@@ -1,6 +1,7 @@
 """What new code is drawn from: values, tests, loops and statements, each with a weight.
 
-`vocabulary.py` adds what depends on the task: <input>, <input_list>, <literal>, <mined> and <seen>.
+`vocabulary.py` adds what depends on the task: <input>, <input_list>, <literal>, and the constants
+<threshold>, <mined> and <seen>.
 """
 
 from nram_search.structured.notation import Productions
@@ -67,6 +68,10 @@ _TESTS = {
         "<equality> mod <term> <leaf> 0": 1,
         "both <test> <test>": 0.4,
         "either <test> <test>": 0.2,
+        "both at_most <threshold> item less item <threshold>": 0.7,
+        "either less item <threshold> at_most <threshold> item": 0.7,
+        "less <term> <threshold>": 1,
+        "at_most <threshold> <term>": 1,
         "ANY_TEST": 0.3,
     },
     "<verdict>": {

@@ -60,7 +60,7 @@ _PARTS: Productions = {
         "item": 7,
         "index": 2,
         "v1": 2.5,
-        "v0": 1, 
+        "v0": 1,
         "<input>": 1.5,
         "at <input_list> <place>": 1.5,
         "<cell>": 2.5,
@@ -120,19 +120,48 @@ _PARTS: Productions = {
         "swap_items &list0 <place> <place>": 1,
     },
     "<maybe_write>": {"<write>": 1, "if <check> { <write> } { }": 1},
+    "<sweep>": {"<outer> <maybe_write> }": 2, "<outer> <inner> <maybe_write> } }": 1},
     "<carry>": {"= &v1 v2": 1, "<combine> &v1 v2": 1},
 }
 
-# What is worth reading differs among the outlines.
-_KNOWN_IN: Productions = {
-    "<state>": {"at <input_list> sub index 1": 2, "v0": 2, "v1": 4, "<cell>": 0.7},
-    "<stack>": {"from_end list0 1": 4, "<cell>": 0.7, "index": 0.7, "v0": 0.4, "at <input_list> <place>": 0.4},
-    "<growing_table>": {"v0": 0, "v1": 1},
-    "<swept_table>": {"v0": 0, "v1": 1, "v2": 0.5, "<cell>": 4},
-    "<open_loop>": {"item": 3, "index": 0, "v1": 7, "v2": 3, "v0": 2, "<cell>": 0.3},
+# What is worth reading and testing differs among the outlines. A climb's moves use these parts too.
+CLIMB = "<sweep>"
+_NESTED = {"<comparison> item item": 3}
+_LEANINGS: dict[str, Productions] = {
+    "<state>": {"<known>": {"at <input_list> sub index 1": 2, "v0": 2, "v1": 4, "<cell>": 0.7}},
+    "<stack>": {
+        "<known>": {
+            "from_end list0 1": 4,
+            "<cell>": 0.7,
+            "index": 0.7,
+            "v0": 0.4,
+            "at <input_list> <place>": 0.4,
+        }
+    },
+    "<growing_table>": {"<known>": {"v0": 0, "v1": 1}, "<check>": _NESTED},
+    "<swept_table>": {"<known>": {"v0": 0, "v1": 1, "v2": 0.5, "<cell>": 4}, "<check>": _NESTED},
+    "<open_loop>": {"<known>": {"item": 3, "index": 0, "v1": 7, "v2": 3, "v0": 2, "<cell>": 0.3}},
+    CLIMB: {
+        "<known>": {
+            "v0": 0,
+            "v1": 0,
+            "variable": 2,
+            "<cell>": 0,
+            "at table <place>": 5,
+            "from_end table 1": 1,
+        },
+        "<place>": {"v0": 0, "v1": 0, "variable": 1, "at <input_list> index": 4},
+    },
 }
 
-_SCALAR_EMIT = {"<emit>": {"+= &v0 1": 1, "<combine> &v0 v1": 1, "<update> &v0 <amount>": 3, "= &v0 add mul v0 <divisor> <known>": 0.5}}
+_SCALAR_EMIT = {
+    "<emit>": {
+        "+= &v0 1": 1,
+        "<combine> &v0 v1": 1,
+        "<update> &v0 <amount>": 3,
+        "= &v0 add mul v0 <divisor> <known>": 0.5,
+    }
+}
 _ENDINGS: dict[str, Productions] = {
     "int": {
         **_SCALAR_EMIT,
@@ -162,6 +191,6 @@ _LIST_ENDINGS: Productions = {
 
 
 def sketch_productions(outline: str, output_type: str) -> Productions:
-    """Give the nonterminals that an outline needs beyond those of `productions.py`."""
-    known = {**_PARTS["<known>"], **_KNOWN_IN[outline]}
-    return {outline: OUTLINES[outline], **_PARTS, "<known>": known, **_ENDINGS.get(output_type, _LIST_ENDINGS)}
+    """Give the nonterminals that an outline, or a CLIMB, needs beyond those of `productions.py`."""
+    leanings = {name: {**_PARTS[name], **weights} for name, weights in _LEANINGS[outline].items()}
+    return {**OUTLINES, **_PARTS, **leanings, **_ENDINGS.get(output_type, _LIST_ENDINGS)}

@@ -15,7 +15,7 @@ _MOST_LITERALS = t.LISTS - t.TABLES - 8 - 1  # There may be 8 inputs, and fitted
 _WIDEST_TABLE = 256
 _MOST_MINED = 8
 _SEEN = 128
-_MOST_THRESHOLDS = 6
+_MOST_THRESHOLDS = 8
 
 
 def words_of(value: Any) -> list[int]:
@@ -55,7 +55,10 @@ class Vocabulary:
             for example, answer in zip(examples, answers, strict=True)
         ]
         seen = [word for inputs, answer in pairs for word in inputs + answer] or [0]
-        self.mined = _mine_thresholds(examples, output) + _mine_constants(pairs)
+        thresholds = _mine_thresholds(examples, output)
+        if signature.outputs[output].is_sequence:
+            thresholds += _mine_item_thresholds(pairs)
+        self.mined = list(dict.fromkeys(thresholds + _mine_constants(pairs)))
         self.literals = _mine_literals(answers)
         sequences = [position for position, each in enumerate(signature.inputs) if each.is_sequence]
         variables = range(t.LOCALS, t.LOCALS + len(signature.inputs) - len(sequences))
@@ -68,6 +71,7 @@ class Vocabulary:
         self.productions: Productions = {
             **self.inputs,
             "<literal>": {f"list{first_literal + number}": 1 for number in range(len(self.literals))},
+            "<threshold>": Counter(map(str, thresholds)),
             "<mined>": Counter(map(str, self.mined)),
             "<seen>": Counter(str(seen[index]) for index in rng.randint(len(seen), size=_SEEN)),
         }
@@ -127,7 +131,17 @@ def _mine_thresholds(examples: Sequence[Example], output: int) -> list[int]:
     for position, value in enumerate(examples[0].inputs):
         if isinstance(value, int):
             points = sorted((int(each.inputs[position]), each.outputs[output]) for each in examples)
-            changes = [after[0] for before, after in itertools.pairwise(points) if before[1] != after[1]]
-            if len(changes) <= _MOST_THRESHOLDS:
-                thresholds += changes
+            thresholds += _find_steps(points)
     return thresholds
+
+
+def _mine_item_thresholds(pairs: list[tuple[list[int], list[int]]]) -> list[int]:
+    """Find the few values, if there are any, from which on items reach the answer more or less often."""
+    given = Counter(word for inputs, _ in pairs for word in inputs)
+    returned = Counter(word for _, answer in pairs for word in answer)
+    return _find_steps([(value, round(returned[value] / count)) for value, count in sorted(given.items())])
+
+
+def _find_steps(points: Sequence[tuple[int, Any]]) -> list[int]:
+    steps = [after[0] for before, after in itertools.pairwise(points) if before[1] != after[1]]
+    return steps if len(steps) <= _MOST_THRESHOLDS else []

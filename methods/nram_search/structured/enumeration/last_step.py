@@ -131,10 +131,9 @@ def find_reductions(scope: LoopScope, values: Rows, tests: Rows, target: Array) 
     """Find the target as a count, or as a sum, an extreme, the first or the last of values under a test."""
     for test, _ in find_filters(scope, tests, target):
         yield scope.reduction("+= &$v 1", 0, "$0"), test
-    for test, value in islice(
-        find_products(scope, tests, values.data[: 5 * _FILTERED_VALUES], target), _MATCHES
-    ):
-        yield scope.reduction("+= &$v $0", 0, "$1"), values.expressions[value], tests.expressions[test]
+    for some_tests, factors in ((tests, 2 * _FILTERED_VALUES), (tests.head(_PAIRED_TESTS), _PAIRED_TESTS)):
+        for test, value in islice(find_products(scope, some_tests, values.data[:factors], target), _MATCHES):
+            yield scope.reduction("+= &$v $0", 0, "$1"), values.expressions[value], tests.expressions[test]
 
     for fold in (SUM, MOST, LEAST):
         template = scope.reduction(fold.statement, fold.start)

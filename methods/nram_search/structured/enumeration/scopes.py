@@ -111,6 +111,8 @@ class LoopScope(Scope):
         for cost, rows in parent.leaves:
             if cost <= most_inherited:
                 self.add_leaves(cost, rows.at(self.parents))
+        if isinstance(parent, LoopScope):
+            self._offer_comparisons(self.own[0], parent.own[0].at(self.parents))
         for source in self.lists:
             if isinstance(parent, LoopScope):
                 outer = parent.index[self.parents]
@@ -127,6 +129,15 @@ class LoopScope(Scope):
             for text, position in positions.items():
                 data = self.look_up(source, position)[None]
                 self.values.offer(2, Rows(data, [(text.format(source.name),)]))
+
+    def _offer_comparisons(self, inner: Rows, outer: Rows) -> None:
+        """Nested loops are mostly there to compare their items, so that costs less than other tests."""
+        for template, data in (
+            ("equal $0 $1", inner.data == outer.data),
+            ("less $0 $1", inner.data < outer.data),
+            ("less $1 $0", inner.data > outer.data),
+        ):
+            self.tests.offer(2, Rows(data, [(template, *inner.expressions, *outer.expressions)]))
 
     def fold(self, fold: Fold, data: Array, cells: Array | bool = True) -> Array:
         """Reduce each row over the loop's turns, or over those among `cells`."""
@@ -162,9 +173,7 @@ class LoopScope(Scope):
             statement = f"if {only_if} {{ {statement} }} {{ }}"
         return f"= &$v {start} {self.opening} {statement} }}"
 
-    def offer_reductions(
-        self, width: int, only_if: str = "", cells: Array | bool = True
-    ) -> None:
+    def offer_reductions(self, width: int, only_if: str = "", cells: Array | bool = True) -> None:
         """Offer the parent sums, extremes, counts and searches of about `width` expressions."""
 
         def offer(
