@@ -58,7 +58,7 @@ class Explorer:
             **sketch_productions(CLIMB, self._type),
             **self._vocabulary.productions,
         }
-        self._grammar = build_grammar(moves.EVERY_MOVE, self._productions)
+        self.grammar = build_grammar(moves.EVERY_MOVE, self._productions)
         self._start = parse(_STARTS.get(self._type, "return &list0"))
         self._proposals = self._enumerate()
         self._spent = dict.fromkeys(self._shares(), 0)
@@ -172,7 +172,7 @@ class Explorer:
         """Climb, and go on with more examples for as long as all the chosen ones come out right."""
         for _ in range(_REPAIRS):
             weights = self._draw_weights(chosen)
-            trial = self._try_out(self.climber.climb(start, self._grammar, self.pool, chosen, weights, how))
+            trial = self._try_out(self.climber.climb(start, self.grammar, self.pool, chosen, weights, how))
             self._keep(trial)
             if trial.wrong[chosen].any() or not trial.wrong.any():
                 return
@@ -268,5 +268,5 @@ class Explorer:
         return trial
 
     def _try_out(self, program: Program) -> Trial:
-        trial = self.climber.try_out(program, self._grammar, self.pool)
+        trial = self.climber.try_out(program, self.grammar, self.pool)
         return trial._replace(size=trial.size + self._vocabulary.measure_literals(program))

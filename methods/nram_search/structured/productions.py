@@ -130,6 +130,8 @@ _STATEMENTS = {
         "if <test> { <action> } { }": 4,
         "if <test> { <action> } { <action> }": 1,
         "if <test> { <action> break } { }": 0.5,
+        "<pop_and_use>": 0.8,
+        "if <test> { <pop_and_use> } { }": 0.4,
         "<extension>": 0.7,
         "if <test> { <extension> } { }": 0.7,
         "<loop> loop{ <action> }": 3,
@@ -139,6 +141,7 @@ _STATEMENTS = {
         "while <test> loop{ <action> }": 0.3,
     },
     "<extension>": {"each <list> loop{ push &table item }": 1, "each <literal> loop{ push &table item }": 3},
+    "<pop_and_use>": {"pop &table &new <store_from_end> &same_table 1 new": 1, "pop &table &new <update> &variable new": 1},
     # These leave their result in the new variable.
     "<reduction>": {
         "= &new 0 <loop> loop{ += &new <value> }": 2,

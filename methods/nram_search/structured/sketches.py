@@ -90,6 +90,8 @@ _PARTS: Productions = {
         "<comparison> <known> <known>": 6,
         "<comparison> <known> <constant>": 2,
         "less <constant> <known>": 1,
+        "<comparison> <cell> 0": 0.4,
+        "at_most 0 <cell>": 0.2,
         "<comparison> <operator> <known> <operand> <operand>": 2.5,
         "<equality> mod <known> <divisor> 0": 0.7,
     },
@@ -104,7 +106,7 @@ _PARTS: Productions = {
     "<use>": {"<set>": 1, "<store_from_end> &list0 1 v1": 1, "<store_from_end> &list0 1 <amount>": 0.5},
     "<seed>": {"": 2, "push &list0 0": 1.5, "push &list0 1": 1},
     "<combine>": {"min=": 1, "max=": 1, "+=": 1},
-    "<gathered>": {"<cell>": 3, "add <cell> <operand>": 1, "<amount>": 2},
+    "<gathered>": {"<cell>": 3, "add <cell> 1": 1, "add <cell> <known>": 1, "<amount>": 2},
     "<gather>": {"<combine> &v1 <gathered>": 1, "if <check> { <combine> &v1 <gathered> } { }": 1},
     "<record>": {"push &list0 v1": 2, "push &list0 add v1 1": 2, "push &list0 <amount>": 1, "<write>": 2},
     "<fill>": {
@@ -150,7 +152,8 @@ _LEANINGS: dict[str, Productions] = {
             "at table <place>": 5,
             "from_end table 1": 1,
         },
-        "<place>": {"v0": 0, "v1": 0, "variable": 1, "at <input_list> index": 4},
+        "<place>": {"v0": 0, "v1": 0, "variable": 1, "at <input_list> index": 4, "index": 4, "item": 5},
+        "<cell>": {"at list0 <place>": 0, "from_end list0 1": 0, "from_end list0 <place>": 0, "at table <place>": 1},
     },
 }
 

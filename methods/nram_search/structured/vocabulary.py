@@ -29,8 +29,9 @@ def _mine_literals(answers: Sequence[Any]) -> list[Any]:
     """Find whole answers that recur, and what all answers begin or end with."""
     if not isinstance(answers[0], str | list):
         return []
+    share = 0.03 if isinstance(answers[0], str) else 0.2  # A short list recurs by chance.
     counts = Counter(tuple(words_of(answer)) for answer in answers if len(answer) > 1)
-    found = [words for words, count in counts.most_common() if count >= max(8, len(answers) / 15)]
+    found = [words for words, count in counts.most_common() if count >= max(8, len(answers) * share)]
     if len(counts) > 1:
         found.append(_common_start(list(counts)))
         found.append(_common_start([words[::-1] for words in counts])[::-1])

@@ -98,8 +98,12 @@ class Bank:
 
     def level(self, cost: int) -> Rows:
         """The expressions of one cost."""
-        if len(self._levels[cost]) != 1:
-            self._levels[cost] = [self._join(self._levels[cost])]
+        parts = self._levels[cost]
+        if len(parts) != 1:
+            joined = self._join(parts)
+            # The operators take turns, so that a level's head has the simplest uses of each.
+            order = np.argsort([rank for rows in parts for rank in range(len(rows.data))], kind="stable")
+            self._levels[cost] = [Rows(joined.data[order], [joined.expressions[row] for row in order.tolist()])]
         return self._levels[cost][0]
 
     def levels(self, most: int) -> Iterator[tuple[int, Rows]]:
@@ -135,7 +139,6 @@ def grow(
 ) -> None:
     """Fill both banks up to a cost. An operator costs 1, and is tried on about `width` pairs a cost."""
     for cost in range(1, most_cost + 1):
-        values.admit(cost)
         tests.admit(cost)
         for rows in lookups(values.level(cost - 2).head(width // 4)):
             values.offer(cost, rows)
@@ -148,7 +151,7 @@ def grow(
             tests.combine(cost, _SYMMETRIC_TESTS | _ORDERED_TESTS, small, large)
             values.combine(cost, _ORDERED_VALUES, large, small)
             tests.combine(cost, _ORDERED_TESTS, large, small)
-            tests.combine(cost, _DIVISIBILITY, large.head(width // 20), small)
+            tests.combine(cost, _DIVISIBILITY, large.head(width // 8), small)
             if high == 2:
                 tests.combine(cost, _DIVISIBILITY, small, large)
     cheap = values.cheapest(int((30 * width) ** 0.5))

@@ -13,6 +13,9 @@ it goes ahead of its statement, which reads the variable.
 """
 
 
+SPARE = f"v{t.LOCALS - 1}"  # A variable that no $v stands for.
+
+
 def spell(statements: Expression) -> Program | None:
     """Make a program of statements that end in a RETURN, unless it is too large for the engine."""
     variables: list[str] = []
@@ -41,7 +44,7 @@ def spell(statements: Expression) -> Program | None:
 
     last = write(statements)
     text = " ".join([*ahead[0], last])
-    if len(variables) >= t.LOCALS or len(text.split()) >= t.MOST_TOKENS:
+    if len(variables) >= t.LOCALS - 1 or len(text.split()) >= t.MOST_TOKENS:
         return None
     return parse(text)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from nram_bench import Array
 from nram_search.structured.enumeration.banks import Rows
-from nram_search.structured.enumeration.expressions import Expression
+from nram_search.structured.enumeration.expressions import SPARE, Expression
 from nram_search.structured.enumeration.scopes import FIRST, GREATEST, LAST, LEAST, MOST, SUM, LoopScope
 
 _MATCHES = 3  # Of one kind. The few examples here cannot tell them apart, but the pool may.
@@ -127,6 +127,23 @@ def find_filters(scope: LoopScope, tests: Rows, counts: Array) -> Iterator[tuple
         yield both, wide.data[first] & wide.data[second]
 
 
+def find_best_turns(scope: LoopScope, keys: Rows, target: Array) -> Iterator[Expression]:
+    """Find the target as the item or the index of the turn in which some value is least or greatest."""
+    for fold in (LEAST, MOST):
+        is_best = keys.data == scope.fold(fold, keys.data)[:, scope.parents]
+        for leaf in scope.own[:2]:
+            if not np.isin(target, leaf.data).mean() > 0.5:
+                continue
+            for tie, comparison in ((FIRST, "less"), (LAST, "at_most")):
+                for default in (-1, 0):
+                    chosen = scope.fold(tie._replace(start=default), np.where(is_best, leaf.data, np.nan))
+                    for row in np.flatnonzero((chosen == target).all(axis=1))[:_MATCHES]:
+                        test = f"{comparison} $0 {SPARE}" if fold is LEAST else f"{comparison} {SPARE} $0"
+                        body = f"if {test} {{ = &{SPARE} $0 = &$v $1 }} {{ }}"
+                        template = f"= &{SPARE} {fold.start} {scope.reduction(body, default)}"
+                        yield template, keys.expressions[row], leaf.expressions[0]
+
+
 def find_reductions(scope: LoopScope, values: Rows, tests: Rows, target: Array) -> Iterator[Expression]:
     """Find the target as a count, or as a sum, an extreme, the first or the last of values under a test."""
     for test, _ in find_filters(scope, tests, target):
@@ -135,6 +152,7 @@ def find_reductions(scope: LoopScope, values: Rows, tests: Rows, target: Array) 
         for test, value in islice(find_products(scope, some_tests, values.data[:factors], target), _MATCHES):
             yield scope.reduction("+= &$v $0", 0, "$1"), values.expressions[value], tests.expressions[test]
 
+    yield from find_best_turns(scope, values.head(_PAIRED_TESTS), target)
     for fold in (SUM, MOST, LEAST):
         template = scope.reduction(fold.statement, fold.start)
         yield from find_values(
