@@ -16,7 +16,11 @@ SECTIONS = [
         "nram_bench",
         "run Result Validation Status score load_results Results InputError",
     ),
-    ("Models", "nram_bench", "load_model save_model compile_program export_python Model Machine MLP RNN LSTM"),
+    (
+        "Models",
+        "nram_bench",
+        "load_model save_model compile_program export_python Model Machine MLP RNN LSTM",
+    ),
     ("Discrete execution", "nram_bench", "run_discrete run_circuits model_from_circuits Outcome WIDE signed"),
     ("Explaining", "nram_bench.explain", "explain Explanation"),
     ("Examples", "nram_bench", "get_task Batch UNSCORED StepLimit Array"),

@@ -37,7 +37,9 @@ def test_climbing(benchmark, name):
 
     def climb():
         before = climber.candidates
-        climber.climb(explorer.best.program, explorer.grammar, explorer.pool, np.arange(8, 40), Weights(), how)
+        climber.climb(
+            explorer.best.program, explorer.grammar, explorer.pool, np.arange(8, 40), Weights(), how
+        )
         return climber.candidates - before
 
     record_rate(benchmark, benchmark.pedantic(climb, rounds=7))

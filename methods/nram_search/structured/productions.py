@@ -141,7 +141,10 @@ _STATEMENTS = {
         "while <test> loop{ <action> }": 0.3,
     },
     "<extension>": {"each <list> loop{ push &table item }": 1, "each <literal> loop{ push &table item }": 3},
-    "<pop_and_use>": {"pop &table &new <store_from_end> &same_table 1 new": 1, "pop &table &new <update> &variable new": 1},
+    "<pop_and_use>": {
+        "pop &table &new <store_from_end> &same_table 1 new": 1,
+        "pop &table &new <update> &variable new": 1,
+    },
     # These leave their result in the new variable.
     "<reduction>": {
         "= &new 0 <loop> loop{ += &new <value> }": 2,

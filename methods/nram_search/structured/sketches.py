@@ -153,7 +153,12 @@ _LEANINGS: dict[str, Productions] = {
             "from_end table 1": 1,
         },
         "<place>": {"v0": 0, "v1": 0, "variable": 1, "at <input_list> index": 4, "index": 4, "item": 5},
-        "<cell>": {"at list0 <place>": 0, "from_end list0 1": 0, "from_end list0 <place>": 0, "at table <place>": 1},
+        "<cell>": {
+            "at list0 <place>": 0,
+            "from_end list0 1": 0,
+            "from_end list0 <place>": 0,
+            "at table <place>": 1,
+        },
     },
 }
 

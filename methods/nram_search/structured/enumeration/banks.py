@@ -103,7 +103,9 @@ class Bank:
             joined = self._join(parts)
             # The operators take turns, so that a level's head has the simplest uses of each.
             order = np.argsort([rank for rows in parts for rank in range(len(rows.data))], kind="stable")
-            self._levels[cost] = [Rows(joined.data[order], [joined.expressions[row] for row in order.tolist()])]
+            self._levels[cost] = [
+                Rows(joined.data[order], [joined.expressions[row] for row in order.tolist()])
+            ]
         return self._levels[cost][0]
 
     def levels(self, most: int) -> Iterator[tuple[int, Rows]]:
