@@ -27,8 +27,8 @@ def test_they_work_once_its_file_is_named_and_otherwise_the_message_says_how(cli
     commands = [
         (["score", model], "discrete error"),
         (["explain", model], "Each step"),
-        (["exec", model, "--memory", "1 2 0"], "\n"),
-        ([*TRAIN, "--start", model, "--out", "tuned"], "default (from access"),
+        (["exec", model, "--memory", "1 2 0", "--steps", 3], "\n"),
+        ([*TRAIN, "--start", model, "--out", "tuned"], "gradient (from access"),
     ]
     for command, words in commands:
         status, _, messages = cli(*command)

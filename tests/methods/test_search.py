@@ -21,7 +21,7 @@ from nram_search.loops.syllabus import Stage, Standard, Syllabus
 from nram_search.settings import SearchSettings
 from tests.methods.test_search_kernels import PAPER, make_program
 
-LEAST_SOLUTIONS = 20
+LEAST_SOLUTIONS = 31
 PAPER_NAMES = [gate.name for gate in PAPER_GATES]
 
 
@@ -111,7 +111,6 @@ def test_the_search_has_not_lost_its_power():
             grade, _ = climber.climb(draw_conditions(CHOICES, rng))
             if grade.stage <= Stage.UNCLEAN:
                 found_at.append(candidates - climber.candidates_left)
-    print(len(found_at), sum(spent <= candidates / 2 for spent in found_at))
     assert len(found_at) >= LEAST_SOLUTIONS
     # A search that needs twice the candidates finds in all of them what this one does in the first half.
     assert sum(spent <= candidates / 2 for spent in found_at) < LEAST_SOLUTIONS

@@ -318,3 +318,11 @@ def loops_share_names(xs: list[int], s: str) -> tuple[int, int]:
     for i in xs:
         pass
     return total, i
+
+
+def nested_loops_share_an_unread_name(xs: list[int], s: str) -> int:
+    total = 0
+    for _ in xs:
+        for _ in s:
+            total += 1
+    return total

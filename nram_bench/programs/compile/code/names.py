@@ -25,9 +25,9 @@ def find_names(function: ast.FunctionDef) -> Names:
             renewals.update((statement, name) for name in list_assigned([statement]))
     targets: set[tuple[ast.AST, str]] = set()
     shared: set[str] = set()
-    pending: list[tuple[ast.AST, frozenset[str]]] = [
-        (function, frozenset())
-    ]  # With the enclosing loops' names.
+    read = set(_list_read(function))
+    # Each node comes with the enclosing loops' names.
+    pending: list[tuple[ast.AST, frozenset[str]]] = [(function, frozenset())]
     while pending:
         node, looping = pending.pop()
         match node:
@@ -35,7 +35,7 @@ def find_names(function: ast.FunctionDef) -> Names:
                 shared.add(name)
             case ast.For(target, iterable, body, otherwise):
                 own = frozenset(list_assigned([target]))
-                shared |= own & looping
+                shared |= own & looping & read
                 targets.update((target, name) for name in own)
                 pending += [(each, looping | own) for each in body]
                 pending += [(each, looping) for each in (target, iterable, *otherwise)]
@@ -50,6 +50,13 @@ def find_names(function: ast.FunctionDef) -> Names:
         pending += [(each, looping) for each in ast.iter_child_nodes(node)]
     renewals.update((target, name) for target, name in targets if name not in shared)
     return Names(tuple(dict.fromkeys(list_assigned(function.body))), frozenset(renewals))
+
+
+def _list_read(function: ast.FunctionDef) -> Iterator[str]:
+    for node in ast.walk(function):
+        match node:
+            case ast.Name(name, ast.Load()) | ast.AugAssign(ast.Name(name)):
+                yield name
 
 
 def list_assigned(nodes: Iterable[ast.AST]) -> Iterator[str]:
