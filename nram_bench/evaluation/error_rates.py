@@ -63,9 +63,9 @@ def measure_error(batches: Sequence[Batch], outcomes: Sequence[Outcome]) -> floa
     """The share of scored cells that are wrong."""
     wrong = scored = 0
     for batch, outcome in zip(batches, outcomes, strict=True):
-        wrong += np.count_nonzero(outcome.wrong_cells(batch))
-        scored += np.count_nonzero(batch.expected != UNSCORED)
-    return float(wrong / scored)
+        wrong += int(np.count_nonzero(outcome.wrong_cells(batch)))
+        scored += int(np.count_nonzero(batch.expected != UNSCORED))
+    return wrong / scored
 
 
 def measure_unclean(task: Task, size: int, batches: Sequence[Batch], outcomes: Sequence[Outcome]) -> float:

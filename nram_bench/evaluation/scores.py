@@ -185,7 +185,7 @@ class _FinalTest:
         return None
 
     def _measure_fuzzy(self, score: str, tests: ExampleSet) -> dict[int, float]:
-        errors = {}
+        errors: dict[int, float] = {}
         for size, batches in under_limit(tests, self.step_limit).items():
             try:
                 errors |= fuzzy_errors(self.backend, self.model, {size: batches})

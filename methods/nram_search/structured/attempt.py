@@ -5,9 +5,18 @@ from collections.abc import Generator
 
 import numpy as np
 
-from nram_bench import Example, Feedback, Parameter, Problem, Signature
+from nram_bench import (
+    Example,
+    Feedback,
+    InputError,
+    Parameter,
+    Problem,
+    Signature,
+    compile_program,
+    run_discrete,
+)
 from nram_search.structured.explorer import SECOND, Explorer
-from nram_search.structured.growth import outgrows_limit
+from nram_search.structured.growth import has_limit_by_size, outgrows_limit, overtakes_limit
 from nram_search.structured.pool import Case, count_items
 from nram_search.structured.writing import write_function
 
@@ -16,6 +25,7 @@ _MORE_EXAMPLES = 1200
 _MOST_CELLS = 400_000  # Examples times the longest, since all are padded to that.
 _MOST_PATIENCE = 20 * SECOND
 _TIGHTENING = 0.7
+_PLAINLY_SIMPLE = 10  # A size.
 
 
 def check(problem: Problem) -> None:
@@ -90,11 +100,11 @@ class _Attempt:
     def tighten_if_slow(self) -> bool:
         """If the program would be too slow on large inputs, keep it to fall back on and allow fewer turns."""
         cases = self._explorers[0].pool.cases
-        turns = sum(explorer.best.turns for explorer in self._explorers)
-        if not outgrows_limit(cases, turns):
-            return False
-        self._tighten()
-        return True
+        turns = np.sum([explorer.best.turns for explorer in self._explorers], axis=0)
+        is_slow = outgrows_limit(cases, turns) or (has_limit_by_size(cases) and self._has_slow_model(cases))
+        if is_slow:
+            self._tighten()
+        return is_slow
 
     def learn_from(self, counterexample: Example | None) -> bool:
         """Add an example that validation found. Say whether the search has learned anything from it."""
@@ -125,6 +135,8 @@ class _Attempt:
         best = explorer.best
         if not explorer.archive.fits(best):
             return False
+        if best.size > _PLAINLY_SIMPLE and not explorer.has_enumerated:
+            return False  # A climb often ends on a roundabout form of what enumeration finds at once.
         patience = min(0.05 * SECOND * 2 ** min((best.size - 6) / 2.5, 10), _MOST_PATIENCE)
         if not self._problem.from_file:
             patience /= 4  # Fresh examples do most of that job.
@@ -133,6 +145,19 @@ class _Attempt:
                 SECOND + 4 * patience, _MOST_PATIENCE, (self._problem.budget.seconds or math.inf) * SECOND / 3
             )
         return explorer.climber.work - explorer.improved_at >= patience
+
+    def _has_slow_model(self, cases: list[Case]) -> bool:
+        """Time the compiled program, since a turn may take several steps."""
+        try:
+            model = compile_program(self.text(), signature=self._signature)
+        except InputError:
+            return False  # Validation counts it as a bad candidate.
+        limits = {case.size: case.step_limit for case in cases}
+        worst_steps = []
+        for size in limits:
+            batch = self._problem.wide_batch([case.example for case in cases if case.size == size], size)
+            worst_steps.append(run_discrete(model, batch).steps.max())
+        return overtakes_limit(np.array(list(limits)), np.array(worst_steps), np.array(list(limits.values())))
 
     def _count_wrong(self) -> int:
         return int(np.any([explorer.best.wrong for explorer in self._explorers], axis=0).sum())

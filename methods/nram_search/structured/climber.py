@@ -1,7 +1,7 @@
 """The door to the engine: climb from a program, or run one, on examples from a pool."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -64,7 +64,7 @@ def _compiled_climb() -> Any:
 
 def measure(program: Program) -> float:
     """Give a program's size, as a climb counts it."""
-    return annealing.measure.py_func(program, len(program), _SIZES)
+    return cast(Any, annealing.measure).py_func(program, len(program), _SIZES)
 
 
 class Climber:
@@ -73,9 +73,12 @@ class Climber:
     def __init__(self, rng: np.random.RandomState) -> None:
         self.candidates = 0
         self.work = 0
-        programs = np.zeros((4, t.MOST_TOKENS + 4), dtype=np.int64)
+        best, present, draft, spare = np.zeros((4, t.MOST_TOKENS + 4), dtype=np.int64)
         self._space = annealing.Workspace(
-            *programs,
+            best=best,
+            present=present,
+            draft=draft,
+            spare=spare,
             code=np.zeros(assembler.MOST_INSTRUCTIONS, dtype=assembler.INSTRUCTION),
             registers=aligned_words(assembler.REGISTERS),
             masks=np.zeros(assembler.REGISTERS, dtype=np.int64),

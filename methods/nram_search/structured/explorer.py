@@ -13,11 +13,12 @@ from nram_search.structured.engine import tokens as t
 from nram_search.structured.engine.interpreter import BY_POSITION, BY_PREFIX, WITH_GAPS
 from nram_search.structured.engine.mutation import Grammar
 from nram_search.structured.engine.vectors import LANES
-from nram_search.structured.enumeration.enumerator import Enumerator
+from nram_search.structured.enumeration.enumerator import MOST_CELLS, Enumerator
+from nram_search.structured.enumeration.scopes import BASES
 from nram_search.structured.notation import Move, Program, build_grammar, kinds, parse
 from nram_search.structured.pool import Case, Pool, Weights
 from nram_search.structured.productions import PRODUCTIONS
-from nram_search.structured.sketches import CLIMB, OUTLINES, sketch_productions
+from nram_search.structured.sketches import CLIMB, OUTLINES, sketch_productions, weigh_outline
 from nram_search.structured.vocabulary import Vocabulary
 from nram_search.structured.writing import Part
 
@@ -31,6 +32,7 @@ _SHRINKING = Climb(
 _SHRINKING_EXAMPLES = 48
 _WIDTHS = (600, 1500, 4000, 1500, 8000)  # Of each round of enumeration in turn.
 _ENUMERATED_EXAMPLES = 40
+_LEAST_ENUMERATED_EXAMPLES = 12
 _ENUMERATED_ITEMS = 280
 
 
@@ -47,7 +49,9 @@ class Explorer:
     ) -> None:
         self.climber = Climber(rng)
         self.improved_at = 0  # The work that had been done when the best program last changed.
+        self.has_enumerated = False
         self._signature = signature
+        self._has_lists = any(parameter.is_sequence for parameter in signature.inputs)
         self._output = output
         self._type = signature.outputs[output].type
         self._doubts_labels = doubts_labels
@@ -120,7 +124,8 @@ class Explorer:
         chosen = self._choose_examples()
         weights = self._draw_weights(chosen)
         how = self._draw_climb()
-        grammar = self._sketches[self._rng.randint(len(self._sketches))]
+        odds = np.array([weigh_outline(outline, self._has_lists) for outline in OUTLINES])
+        grammar = self._sketches[self._rng.choice(len(odds), p=odds / odds.sum())]
         drawing = how._replace(
             work=2 * how.work, temperature=0, size_penalty=0.001, second_move=0, margin=0.5
         )
@@ -155,10 +160,10 @@ class Explorer:
     def _enumerate(self) -> Iterator[Program | None]:
         yield self._vocabulary.table_program
         while True:
-            for width in _WIDTHS:
-                examples = [self.pool.cases[number].example for number in self._choose_small_examples()]
+            for width, base in self._plan_rounds():
+                examples = [self.pool.cases[number].example for number in self._choose_small_examples(base)]
                 enumerator = Enumerator(
-                    self._signature, examples, self._output, self._vocabulary.mined, width
+                    self._signature, examples, self._output, self._vocabulary.mined, width, base
                 )
                 for program in enumerator.propose():
                     candidates, work = enumerator.take_counts()
@@ -166,7 +171,16 @@ class Explorer:
                     self.climber.work += work
                     yield program
                 self.climber.work += SECOND // 50
+                self.has_enumerated = True
                 yield None
+
+    def _plan_rounds(self) -> list[tuple[int, int | None]]:
+        """Give each round of enumeration its width, and the base of the digits that it loops over, if any."""
+        rounds: list[tuple[int, int | None]] = [(width, None) for width in _WIDTHS]
+        if not self._has_lists:
+            rounds[1:1] = [(_WIDTHS[0], base) for base in BASES]
+            rounds += [(_WIDTHS[2], base) for base in BASES]
+        return rounds
 
     def _climb(self, start: Program, chosen: Array, how: Climb) -> None:
         """Climb, and go on with more examples for as long as all the chosen ones come out right."""
@@ -212,8 +226,13 @@ class Explorer:
             odds[failed] *= max(1, odds.sum() / odds[failed].sum() / 4)
         return np.sort(self._draw_order(odds)[:count])
 
-    def _choose_small_examples(self) -> Array:
+    def _choose_small_examples(self, base: int | None) -> Array:
         """Draw examples to enumerate on: small, with varied answers, and some that the best gets wrong."""
+        if not self._has_lists and not base and self._rng.random_sample() < 0.5:
+            # The smallest, so that a loop up to an integer can be afforded.
+            smallest = np.flatnonzero(np.cumsum(self.pool.extents) <= MOST_CELLS)[:_ENUMERATED_EXAMPLES]
+            if len(smallest) >= _LEAST_ENUMERATED_EXAMPLES:
+                return smallest
         odds = (1 + 4 * self.best.wrong) / self.pool.answer_counts**0.7
         limit = max(
             8, np.sort(self.pool.extents)[: 2 * _ENUMERATED_EXAMPLES][-1] * self._rng.choice([0.3, 1])
@@ -246,7 +265,7 @@ class Explorer:
     def _shrink(self, trial: Trial, effort: int) -> Trial:
         """Look for a smaller program that is right wherever this one is."""
         chosen = np.sort(self._rng.permutation(np.flatnonzero(~trial.wrong))[:_SHRINKING_EXAMPLES])
-        tries = 0
+        tries = 0.0
         while tries < 2:
             how = _SHRINKING._replace(
                 work=int(effort * trial.size**2 * 8_000),

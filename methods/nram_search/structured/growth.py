@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import nnls
 
 from nram_bench import Array
 from nram_search.structured.pool import Case
@@ -10,6 +11,7 @@ from nram_search.structured.pool import Case
 _DOUBLINGS = 6
 _LEAST_SIZES = 6
 _SLACK = 2  # The projection is rough.
+_REACH = 5  # How many times the largest size the worst steps are carried on to.
 
 
 def outgrows_limit(cases: Sequence[Case], turns: Array) -> bool:
@@ -20,6 +22,24 @@ def outgrows_limit(cases: Sequence[Case], turns: Array) -> bool:
         return False
     limits = np.array([case.step_limit for case in cases])
     return _project(sizes, turns) > _SLACK * _project(sizes, limits)
+
+
+def has_limit_by_size(cases: Sequence[Case]) -> bool:
+    """Whether the limit depends on the size alone, and there are sizes enough to tell how."""
+    sizes = {case.size for case in cases}
+    return len(sizes) >= _LEAST_SIZES and len({(case.size, case.step_limit) for case in cases}) == len(sizes)
+
+
+def overtakes_limit(sizes: Array, worst_steps: Array, limits: Array) -> bool:
+    """Whether the worst steps at each size, which may grow by the same power as the limit, will pass it."""
+    return _carry_on(sizes, worst_steps) > _carry_on(sizes, limits)
+
+
+def _carry_on(sizes: Array, counts: Array) -> float:
+    points = np.append(sizes, _REACH * sizes.max()).astype(float)
+    terms = np.column_stack([np.ones(len(points)), np.log1p(points), points, points**2])
+    factors, _ = nnls(terms[:-1], counts.astype(float))
+    return float(terms[-1] @ factors)
 
 
 def _project(sizes: Array, counts: Array) -> float:

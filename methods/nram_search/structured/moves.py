@@ -76,6 +76,15 @@ BRANCHING = (
         kinds(t.STORE_FROM_END),
         "if <test> { <store_from_end> OPERANDS } { OLD }",
     ),
+    Move("test a value that is used", 1, ACTIONS, "if <comparison> ITS_VALUE <position> { OLD } { }"),
+    Move("test a cell first", 0.7, kinds(t.STORE), "if <comparison> at table ITS_VALUE <leaf> { OLD } { }"),
+    Move("allow for a cell that is unset", 1, COMPARISONS, "either less ITS_VALUE 0 OLD"),
+    Move(
+        "store only what is less, or first",
+        1,
+        kinds(t.STORE),
+        "= &new at table ITS_VALUE if either less new 0 less ITS_VALUE new { OLD } { }",
+    ),
     Move("put under a plain test", 2, STATEMENTS, "if <check> { OLD } { }"),
     Move("insert a statement", 9, GAPS, "<statement>", GAP),
     Move("put under a test", 4, STATEMENTS, "if <test> { OLD } { }", RUN),
@@ -84,6 +93,12 @@ BRANCHING = (
 
 GROWING = (
     Move("insert a sweep over the table", 3, kinds(t.RETURN), "<sweep>", GAP),
+    Move(
+        "go over the result again",
+        1.5,
+        kinds(t.RETURN),
+        "<either_way> table loop{ <pass_on> } return &new_table",
+    ),
     Move(
         "rework what was stored",
         0.5,
@@ -151,6 +166,7 @@ TIDYING = (
     Move("replace a value by a leaf", 20, VALUES, "<leaf>"),
     Move("keep part of a test", 3, kinds(t.BOTH, t.EITHER), "ITS_TEST"),
     Move("change another variable", 4, kinds(t.TARGET), "&variable"),
+    Move("append instead of storing", 4, kinds(t.STORE), "push &table <operator> ITS_VALUE <position>"),
     Move("replace a statement by an action", 10, STATEMENTS, "<action>", RUN),
 )
 

@@ -126,7 +126,8 @@ class Phrases:
             if node.kind in (t.DIV, t.MOD):
                 guards += self.divisor_guards(node.operands[1], missed)
             elif node.kind in (t.AT, t.FROM_END):
-                guards += self.index_guards(*node.operands, missed, from_end=node.kind == t.FROM_END)
+                source, index = node.operands
+                guards += self.index_guards(source, index, missed, from_end=node.kind == t.FROM_END)
         return list(dict.fromkeys(guards))
 
     def divisor_guards(self, divisor: Node, missed: Array) -> list[str]:

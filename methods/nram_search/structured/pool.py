@@ -69,7 +69,7 @@ class Pool:
 
         self.lists = t.TABLES + len(lists)
         longest = max(items.shape[1] for items in self._items)
-        largest = max(int(np.max(values, initial=0)) for values in (*integers, *self._items[:-1]))
+        largest = max(int(np.asarray(values).max(initial=0)) for values in (*integers, *self._items[:-1]))
         self.capacity = max(_LEAST_CAPACITY, 2 * longest + 2, min(largest + 2, _WIDEST_TABLE)) | 1
         # How far a loop may have to run: over a list or, if there is none, up to an integer.
         lengths = self._header[:, LENGTHS + t.TABLES : LENGTHS + self.lists - len(literals)]

@@ -6,7 +6,7 @@
 
 from nram_search.structured.notation import Productions
 
-_VALUES = {
+_VALUES: Productions = {
     "<constant>": {"0": 5, "1": 6, "2": 3, "-1": 1.5, "<small>": 3, "<mined>": 3, "<seen>": 1.5},
     "<small>": {"2": 3, "3": 4, "4": 2, "5": 2, "6": 1, "7": 1, "8": 1, "9": 1, "10": 3, "100": 0.5},
     "<position>": {"0": 4, "1": 3, "2": 2, "3": 1, "4": 0.7, "<small>": 1},
@@ -56,7 +56,7 @@ _VALUES = {
     "<base>": {"2": 4, "10": 3, "3": 1, "<leaf>": 2},
 }
 
-_TESTS = {
+_TESTS: Productions = {
     "<comparison>": {"less": 3, "at_most": 2, "equal": 3, "unequal": 1.5},
     "<equality>": {"equal": 3, "unequal": 2},
     "<test>": {
@@ -82,7 +82,7 @@ _TESTS = {
     },
 }
 
-_STATEMENTS = {
+_STATEMENTS: Productions = {
     "<loop>": {
         "each <list>": 12,
         "each_backward <list>": 1.5,
@@ -161,6 +161,11 @@ _STATEMENTS = {
     "<extreme>": {"min=": 1, "max=": 1},
     "<start>": {"0": 5, "-1": 2, "1": 1, "<term>": 3, "<mined>": 0.5, "2147483647": 0.5},
     # These fill the new table.
+    "<pass_on>": {
+        "push &new_table item": 3,
+        "push &new_table <value>": 1,
+        "if <test> { push &new_table item } { }": 2,
+    },
     "<filling>": {
         "<loop> loop{ push &new_table <value> }": 4,
         "each <list> loop{ push &new_table item }": 1,
@@ -175,4 +180,4 @@ _STATEMENTS = {
     "<descent>": {"//= &new <base>": 4, "-= &new <leaf>": 1, "<update> &new <value>": 1},
 }
 
-PRODUCTIONS: Productions = _VALUES | _TESTS | _STATEMENTS
+PRODUCTIONS: Productions = {**_VALUES, **_TESTS, **_STATEMENTS}

@@ -20,7 +20,11 @@ OUTLINES: Productions = {
         "<outer> if <check> { <pop> } { <push> } } <table_result>": 3,
         "<outer> while <check> loop{ <pop> } <push> } <table_result>": 1,
     },
-    "<growing_table>": {"<seed> <outer> = &v1 <first> <inner> <gather> } <record> } <table_result>": 1},
+    "<growing_table>": {
+        "<seed> <outer> = &v1 <first> <inner> <gather> } <record> } <table_result>": 4,
+        "<seed> <seed> <outer> push &list0 <recurrence> } <table_result>": 1,
+        "<seed> <outer> <either_way> list0 loop{ <spread> } <push> } <table_result>": 1,
+    },
     "<swept_table>": {
         "<fill> <outer> <inner> <maybe_write> } } <table_result>": 4,
         "<fill> <outer> <maybe_write> } <table_result>": 1,
@@ -31,7 +35,6 @@ OUTLINES: Productions = {
         "= &v1 <input> while <goes_on> loop{ = &v2 mod v1 <divisor> <maybe_emit> <shrink> } <result>": 2,
         "= &v1 <whole> <outer> while <check> loop{ <emit> <shrink> } } <result>": 1,
         "= &v1 <whole> while <goes_on> loop{ <shrink> <maybe_emit> } <result>": 1,
-        "= &v1 <whole> while <goes_on> loop{ if <check> { <shrink> } { <change> } <emit> } <result>": 2,
         "= &v1 <whole> while <goes_on> loop{ if <check> { <shrink> <emit> } { <set> } } <result>": 1,
     },
 }
@@ -50,11 +53,11 @@ _PARTS: Productions = {
         "range 0 <input>": 3,
         "range <position> add <input> 1": 1.5,
     },
+    "<either_way>": {"each": 1, "each_backward": 1},
     "<whole>": {"<input>": 2, "length <input_list>": 1},
     "<goes_on>": {"less 0 v1": 3, "less 1 v1": 2, "<check>": 1},
-    "<shrink>": {"//= &v1 <divisor>": 4, "-= &v1 <operand>": 1, "<change>": 1},
+    "<shrink>": {"//= &v1 <divisor>": 4, "-= &v1 <operand>": 1, "<update> &v1 <amount>": 1},
     "<divisor>": {"2": 4, "10": 2, "<operand>": 2},
-    "<change>": {"<update> &v1 <amount>": 2, "= &v1 add mul v1 <constant> <constant>": 1},
     # Values and tests. There are fewer kinds than a climb has, so that a right draw is likelier.
     "<known>": {
         "item": 7,
@@ -67,6 +70,14 @@ _PARTS: Productions = {
     },
     "<operand>": {"<known>": 2, "<constant>": 1},
     "<cell>": {"at list0 <place>": 4, "from_end list0 1": 2, "from_end list0 <place>": 1.2},
+    "<spread>": {"<store> &list0 index <neighbour>": 1},
+    "<neighbour>": {"at list0 sub index 1": 2, "at list0 add index 1": 1, "<gathered>": 1},
+    "<recent>": {"from_end list0 1": 3, "from_end list0 2": 3, "from_end list0 3": 1, "<operand>": 2},
+    "<recurrence>": {
+        "<operator> <recent> <recent>": 3,
+        "<operator> <recent> <recurrence>": 1.5,
+        "mod <recurrence> <input>": 1,
+    },
     "<place>": {
         "index": 6,
         "item": 3.5,
@@ -101,7 +112,7 @@ _PARTS: Productions = {
     "<local>": {"&v0": 1, "&v1": 1.5},
     "<maybe_set>": {"<set>": 1, "if <check> { <set> } { }": 2},
     "<maybe_emit>": {"<emit>": 1, "if <check> { <emit> } { }": 1},
-    "<push>": {"push &list0 item": 3, "push &list0 <amount>": 1},
+    "<push>": {"push &list0 item": 3, "push &list0 <amount>": 1, "push &list0 <position>": 1},
     "<pop>": {"pop &list0 &v1": 2, "pop &list0 &v1 <use>": 2, "pop &list0 &v1 if <check> { <use> } { }": 1},
     "<use>": {"<set>": 1, "<store_from_end> &list0 1 v1": 1, "<store_from_end> &list0 1 <amount>": 0.5},
     "<seed>": {"": 2, "push &list0 0": 1.5, "push &list0 1": 1},
@@ -168,6 +179,7 @@ _SCALAR_EMIT = {
         "<combine> &v0 v1": 1,
         "<update> &v0 <amount>": 3,
         "= &v0 add mul v0 <divisor> <known>": 0.5,
+        "= &v0 mod <operator> v0 <operand> <known>": 0.5,
     }
 }
 _ENDINGS: dict[str, Productions] = {
@@ -177,6 +189,7 @@ _ENDINGS: dict[str, Productions] = {
         "<table_result>": {
             "return from_end list0 1": 3,
             "return length list0": 1,
+            "return at list0 <input>": 1,
             "return v0": 0.7,
             "each list0 loop{ <combine> &v3 item } return v3": 2.5,
         },
@@ -196,6 +209,12 @@ _LIST_ENDINGS: Productions = {
     "<result>": {"return &list0": 1},
     "<table_result>": {"return &list0": 1},
 }
+
+
+def weigh_outline(outline: str, has_lists: bool) -> float:
+    """Say how often to draw an outline. On integers alone a stack is seldom of use, and a `while` often."""
+    weights = {"<open_loop>": 0.5} if has_lists else {"<stack>": 0.2, "<state>": 1.5, "<open_loop>": 2.5}
+    return weights.get(outline, 1)
 
 
 def sketch_productions(outline: str, output_type: str) -> Productions:

@@ -68,6 +68,7 @@ def measure(program: Array, length: int, sizes: Array) -> float:
     for position in range(length):
         kind = program[position] & 255
         magnitude = abs(program[position] >> 8) * (kind == t.CONSTANT)
+        size += 0.05 * (kind == t.SET and program[position] >> 8 != t.REPLACE)  # `x = 1` beats `x += 1`.
         size += sizes[kind] + 0.25 * (magnitude > 1) + 0.25 * (magnitude > 10) + 0.5 * (magnitude > 100)
     return size
 

@@ -1,5 +1,7 @@
 """Run assembled code on a block of 16 examples at once, and score its results."""
 
+from typing import Any
+
 from nram_bench import Array
 from nram_numba.compiling import inlined, kernel
 from nram_search.kernels import as_int
@@ -222,7 +224,7 @@ def _distance(found: object, expected: object, near_cost: int, slope: int) -> ob
 
 @kernel
 def score(
-    result: int, faulted: int, registers: Array, block: Array, capacity: int, settings: Array
+    result: int, faulted: int, registers: Array, block: Array, capacity: int, settings: Any
 ) -> tuple[int, int]:
     """Give the block's cost after a run, and the lanes that are wrong."""
     zero = v.splat(0)

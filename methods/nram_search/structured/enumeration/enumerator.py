@@ -1,7 +1,6 @@
 """One round of enumeration: build the scopes for a few examples, and propose the programs that fit them."""
 
 from collections.abc import Generator, Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 
@@ -10,13 +9,22 @@ from nram_search.structured.engine import tokens as t
 from nram_search.structured.enumeration import last_step
 from nram_search.structured.enumeration.banks import Rows
 from nram_search.structured.enumeration.expressions import Expression, fill, spell
-from nram_search.structured.enumeration.scopes import LEAST, MOST, SUM, Loop, LoopScope, Scope, Sequences
+from nram_search.structured.enumeration.scopes import (
+    LEAST,
+    MOST,
+    SUM,
+    Loop,
+    LoopScope,
+    Scope,
+    Sequences,
+    fold_in_base,
+)
 from nram_search.structured.notation import Program
 from nram_search.structured.vocabulary import words_of
 
 _CONSTANTS = {0: 1, 1: 1, 2: 1, 3: 2, -1: 2, 4: 2, 5: 2, 10: 2}  # With their costs.
 _MINED_CONSTANTS = 6
-_MOST_CELLS = 1_000
+MOST_CELLS = 1_000
 _MOST_INNER_CELLS = 8_000
 _USUAL_CELLS = 250  # A scope with more cells gets fewer expressions.
 _MOST_LOOPS = 5
@@ -25,7 +33,10 @@ _EXACT_IN_FLOAT32 = 2**22
 
 
 class Enumerator:
-    """The scopes for one output on a few examples. `width` sets the number of expressions."""
+    """The scopes for one output on a few examples. `width` sets the number of expressions.
+
+    With a `base`, the loops are over the first integer input's digits, which a first pass puts in a table.
+    """
 
     def __init__(
         self,
@@ -34,7 +45,9 @@ class Enumerator:
         output: int,
         constants: Sequence[int],
         width: int,
+        base: int | None = None,
     ) -> None:
+        self._base = base
         self._candidates = 0
         self._work = 0
         self._width = width
@@ -60,6 +73,13 @@ class Enumerator:
                 )
             else:
                 self._integers[f"v{t.LOCALS + len(self._integers)}"] = np.array(column, dtype=int)
+        self._first_pass = ""
+        if base:
+            name, numbers = next(iter(self._integers.items()))
+            self._lists.append(self._pad("list1", [_list_digits(abs(number), base) for number in numbers]))
+            self._first_pass = (
+                f"= &v0 abs {name} while less 0 v0 loop3{{ push &list1 mod v0 {base} //= &v0 {base} }} "
+            )
 
     def propose(self) -> Iterator[Program | None]:
         """Yield programs that fit the examples, and None now and then so that the caller can pause."""
@@ -69,7 +89,7 @@ class Enumerator:
                 statements = next(steps, ())
             if statements == ():
                 return
-            yield statements and spell(statements)
+            yield statements and spell(statements, self._first_pass)
 
     def take_counts(self) -> tuple[int, int]:
         """Give the expressions that have been worked out since the last call, and the work that took."""
@@ -125,7 +145,7 @@ class Enumerator:
                 for push in self._find_pushes(values, tests, target):
                     yield f"{scope.opening} $0 }} return &list0", push
                 continue
-            for test, holds in last_step.find_filters(scope, tests, lengths):
+            for test, holds in last_step.find_filters(scope, values, tests, lengths):
                 cells = np.flatnonzero(holds)
                 if len(cells) == len(target):
                     for push in self._find_pushes(
@@ -150,17 +170,20 @@ class Enumerator:
             top.add_leaf(2, f"at {source.name} 0", source.items[:, 0])
             top.add_leaf(2, f"from_end {source.name} 1", top.look_up(source, source.lengths - 1))
             scope = LoopScope(top, Loop(f"each {source.name}", source.lengths, source), 0)
-            for fold in (SUM, MOST, LEAST):
+            costs = {SUM: 2, MOST: 2, LEAST: 2, fold_in_base(self._base or 10): 3}
+            for fold, cost in costs.items():
                 expression = scope.reduction(fold.statement, fold.start), ("item1",)
-                top.add_leaves(2, Rows(scope.fold(fold, scope.own[0].data), [expression]))
+                top.add_leaves(cost, Rows(scope.fold(fold, scope.own[0].data), [expression]))
         return top
 
     def _loops(self) -> list[Loop]:
         loops = [Loop(f"each {source.name}", source.lengths, source) for source in self._lists]
+        if self._base:
+            return [loop for loop in loops if loop.turns.any()]
         for name, column in self._integers.items():
             turns = np.maximum(column, 0)
             loops += [Loop(f"range 1 add {name} 1", turns, first=1), Loop(f"range 0 {name}", turns)]
-        return [loop for loop in loops if 0 < loop.turns.sum() <= _MOST_CELLS][:_MOST_LOOPS]
+        return [loop for loop in loops if 0 < loop.turns.sum() <= MOST_CELLS][:_MOST_LOOPS]
 
     def _loops_of_length(self, lengths: Array) -> list[Loop]:
         """Find a range that has a turn for each item of the answers."""
@@ -170,10 +193,10 @@ class Enumerator:
                 top.add_leaves(cost, rows)
         self._grow(top, 7, self._width)
         values = top.values.cheapest()
-        rows = np.flatnonzero((np.fmax(values.data, 0) == lengths).all(axis=1))
-        if lengths.sum() > _MOST_CELLS:
+        matches = np.flatnonzero((np.fmax(values.data, 0) == lengths).all(axis=1))
+        if lengths.sum() > MOST_CELLS:
             return []
-        return [Loop(f"range 0 {_flatten(values.expressions[row])}", lengths) for row in islice(rows, 1)]
+        return [Loop(f"range 0 {_flatten(values.expressions[row])}", lengths) for row in matches[:1]]
 
     def _loop_scope(self, top: Scope, loop: Loop) -> Generator[None, None, LoopScope]:
         """Build a loop's scope, with the reductions of the loops that could be inside it."""
@@ -210,6 +233,15 @@ class Enumerator:
         for row, words in enumerate(lists):
             items[row, : len(words)] = words
         return Sequences(name, items, lengths)
+
+
+def _list_digits(number: int, base: int) -> list[int]:
+    """Give a number's digits, the lowest first."""
+    digits = []
+    while number:
+        number, digit = divmod(number, base)
+        digits.append(digit)
+    return digits
 
 
 def _flatten(expression: Expression) -> str:

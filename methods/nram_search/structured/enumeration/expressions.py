@@ -16,7 +16,7 @@ it goes ahead of its statement, which reads the variable.
 SPARE = f"v{t.LOCALS - 1}"  # A variable that no $v stands for.
 
 
-def spell(statements: Expression) -> Program | None:
+def spell(statements: Expression, first_pass: str = "") -> Program | None:
     """Make a program of statements that end in a RETURN, unless it is too large for the engine."""
     variables: list[str] = []
     written: dict[Expression, str] = {}  # The reductions at the top, which can be used again.
@@ -43,7 +43,7 @@ def spell(statements: Expression) -> Program | None:
         return variables[-1]
 
     last = write(statements)
-    text = " ".join([*ahead[0], last])
+    text = " ".join([first_pass, *ahead[0], last])
     if len(variables) >= t.LOCALS - 1 or len(text.split()) >= t.MOST_TOKENS:
         return None
     return parse(text)

@@ -11,13 +11,23 @@ import numpy as np
 from nram_bench import Array
 from nram_search.structured.enumeration.banks import Rows
 from nram_search.structured.enumeration.expressions import SPARE, Expression
-from nram_search.structured.enumeration.scopes import FIRST, GREATEST, LAST, LEAST, MOST, SUM, LoopScope
+from nram_search.structured.enumeration.scopes import (
+    FIRST,
+    GREATEST,
+    LAST,
+    LEAST,
+    MOST,
+    PRODUCT,
+    SUM,
+    LoopScope,
+)
 
 _MATCHES = 3  # Of one kind. The few examples here cannot tell them apart, but the pool may.
 _MOST_BRANCHES = 4
 _BRANCH_VALUES = 60
 _FILTERED_VALUES = 40
 _PAIRED_TESTS = 1500
+_COMBINED_VALUES = 100
 _CHUNK = 4096
 
 
@@ -26,7 +36,7 @@ def _projection(size: int) -> Array:
 
 
 def find_values(values: Rows, target: Array) -> Iterator[Expression]:
-    """Find the target as a value, a multiple of one plus a constant, or a sum or difference of two."""
+    """Find the target as a value, a sum or difference of two, or a linear function of one or two."""
     usable = np.flatnonzero(~np.isnan(values.data).any(axis=1))
     if not len(usable):
         return
@@ -51,6 +61,28 @@ def find_values(values: Rows, target: Array) -> Iterator[Expression]:
         rows = np.flatnonzero(distinct[places] == needed)
         for row in rows[np.argsort(rows + firsts[places[rows]])][:_MATCHES]:
             yield template, expressions[row], expressions[firsts[places[row]]]
+    yield from _fit_pairs(Rows(data, expressions).head(_COMBINED_VALUES), target)
+
+
+def _fit_pairs(values: Rows, target: Array) -> Iterator[Expression]:
+    """Find the target as a·u + b·v + c, by least squares on every pair of values."""
+    data = values.data.astype(float)
+    centred = data - data.mean(axis=1, keepdims=True)
+    gram = centred @ centred.T
+    moments = centred @ target
+    u, v = np.triu_indices(len(data), 1)
+    determinants = gram[u, u] * gram[v, v] - gram[u, v] ** 2
+    a = np.round((moments[u] * gram[v, v] - moments[v] * gram[u, v]) / determinants)
+    b = np.round((moments[v] * gram[u, u] - moments[u] * gram[u, v]) / determinants)
+    c = target[0] - a * data[u, 0] - b * data[v, 0]
+    weights = _projection(len(target))
+    keys = data @ weights
+    fitting = a * keys[u] + b * keys[v] + c * weights.sum() == target @ weights
+    magnitudes = abs(a) + abs(b) + abs(c)
+    pairs = np.flatnonzero(fitting & (a * b != 0) & (magnitudes < GREATEST))
+    for pair in pairs[np.argsort(magnitudes[pairs], kind="stable")][:_MATCHES]:
+        template = f"add add mul $0 {int(a[pair])} mul $1 {int(b[pair])} {int(c[pair])}"
+        yield template, values.expressions[u[pair]], values.expressions[v[pair]]
 
 
 def find_choice(values: Rows, tests: Rows, target: Array, statement: str) -> Iterator[Expression]:
@@ -58,7 +90,7 @@ def find_choice(values: Rows, tests: Rows, target: Array, statement: str) -> Ite
     matches = values.data == target
     truths = tests.data.astype(np.float32)
     left = np.ones(len(target), dtype=bool)
-    branches = []
+    branches: list[tuple[Expression, Expression]] = []
     for _ in range(_MOST_BRANCHES):
         hits = np.count_nonzero(matches[:, left], axis=1)
         if hits.max() == left.sum():
@@ -112,12 +144,30 @@ def find_products(scope: LoopScope, tests: Rows, factors: Array, totals: Array) 
             yield first + rows[pair], columns[pair]
 
 
-def find_filters(scope: LoopScope, tests: Rows, counts: Array) -> Iterator[tuple[Expression, Array]]:
+def _find_thresholds(values: Rows, count: int) -> Rows:
+    """Compare each value, both ways, with the constant for which that holds in about `count` cells."""
+    data = []
+    expressions = []
+    for row, value in zip(values.data, values.expressions, strict=True):
+        ordered = np.sort(row[abs(row) < GREATEST])
+        if 0 < count < len(ordered):
+            data += [row < ordered[count], row >= ordered[-count]]
+            expressions += [
+                (f"less $0 {int(ordered[count])}", value),
+                (f"at_most {int(ordered[-count])} $0", value),
+            ]
+    return Rows(np.array(data, dtype=bool).reshape(-1, values.data.shape[1]), expressions)
+
+
+def find_filters(
+    scope: LoopScope, values: Rows, tests: Rows, counts: Array
+) -> Iterator[tuple[Expression, Array]]:
     """Find a test, or two together, that hold so many times in each example. Give their cells too."""
     membership = (scope.parents[:, None] == np.arange(len(counts))).astype(np.float32)
-    found = tests.data.astype(np.float32) @ membership
-    for row in np.flatnonzero((found == counts).all(axis=1))[:_MATCHES]:
-        yield tests.expressions[row], tests.data[row]
+    for single in (_find_thresholds(values.head(_FILTERED_VALUES), int(counts.sum())), tests):
+        found = single.data.astype(np.float32) @ membership
+        for row in np.flatnonzero((found == counts).all(axis=1))[:_MATCHES]:
+            yield single.expressions[row], single.data[row]
     rows = np.flatnonzero((found >= counts).all(axis=1))[: 4 * _PAIRED_TESTS]
     wide = Rows(tests.data[rows], [tests.expressions[row] for row in rows])
     for first, second in islice(
@@ -146,14 +196,14 @@ def find_best_turns(scope: LoopScope, keys: Rows, target: Array) -> Iterator[Exp
 
 def find_reductions(scope: LoopScope, values: Rows, tests: Rows, target: Array) -> Iterator[Expression]:
     """Find the target as a count, or as a sum, an extreme, the first or the last of values under a test."""
-    for test, _ in find_filters(scope, tests, target):
+    for test, _ in find_filters(scope, values, tests, target):
         yield scope.reduction("+= &$v 1", 0, "$0"), test
     for some_tests, factors in ((tests, 2 * _FILTERED_VALUES), (tests.head(_PAIRED_TESTS), _PAIRED_TESTS)):
-        for test, value in islice(find_products(scope, some_tests, values.data[:factors], target), _MATCHES):
-            yield scope.reduction("+= &$v $0", 0, "$1"), values.expressions[value], tests.expressions[test]
+        for row, factor in islice(find_products(scope, some_tests, values.data[:factors], target), _MATCHES):
+            yield scope.reduction("+= &$v $0", 0, "$1"), values.expressions[factor], tests.expressions[row]
 
     yield from find_best_turns(scope, values.head(_PAIRED_TESTS), target)
-    for fold in (SUM, MOST, LEAST):
+    for fold in (SUM, MOST, LEAST, PRODUCT):
         template = scope.reduction(fold.statement, fold.start)
         yield from find_values(
             Rows(scope.fold(fold, values.data), [(template, each) for each in values.expressions]), target

@@ -9,6 +9,8 @@ from nram_bench import Array
 from nram_search.structured.enumeration.banks import Bank, Rows, grow
 
 GREATEST = 2**31 - 1
+BASES = (10, 2)
+_SMALL_DIVISORS = (2, 3, 4, 5, 7, 10)
 
 
 class Sequences(NamedTuple):
@@ -42,10 +44,16 @@ def _replace(old: Array, new: Array) -> Array:
 
 
 SUM = Fold("+= &$v $0", 0, lambda old, new: _replace(old, old + new))
+PRODUCT = Fold("*= &$v $0", 1, lambda old, new: _replace(old, old * new))
 LEAST = Fold("min= &$v $0", GREATEST, np.fmin)
 MOST = Fold("max= &$v $0", -GREATEST, np.fmax)
 FIRST = Fold("= &$v $0 break", -1, _replace, backward=True)
 LAST = Fold("= &$v $0", -1, _replace)
+
+
+def fold_in_base(base: int) -> Fold:
+    """Make the fold that reads its values as a number's digits."""
+    return Fold(f"= &$v add mul $v {base} $0", 0, lambda old, new: _replace(old, old * base + new))
 
 
 class Scope:
@@ -112,7 +120,9 @@ class LoopScope(Scope):
             if cost <= most_inherited:
                 self.add_leaves(cost, rows.at(self.parents))
         if isinstance(parent, LoopScope):
-            self._offer_comparisons(self.own[0], parent.own[0].at(self.parents))
+            self._offer_pairs(self.own[0], parent.own[0].at(self.parents))
+        else:
+            self._offer_remainders()
         for source in self.lists:
             if isinstance(parent, LoopScope):
                 outer = parent.index[self.parents]
@@ -130,8 +140,25 @@ class LoopScope(Scope):
                 data = self.look_up(source, position)[None]
                 self.values.offer(2, Rows(data, [(text.format(source.name),)]))
 
-    def _offer_comparisons(self, inner: Rows, outer: Rows) -> None:
-        """Nested loops are mostly there to compare their items, so that costs less than other tests."""
+    def _offer_remainders(self) -> None:
+        """Small divisors are common enough that their results should combine with other expressions."""
+        item = self.own[0]
+        for base in BASES:
+            for word, data in (("div", item.data // base), ("mod", item.data % base)):
+                self.values.offer(2, Rows(data, [(f"{word} $0 {base}", *item.expressions)]))
+        for divisor in _SMALL_DIVISORS:
+            template = f"equal mod $0 {divisor} 0"
+            self.tests.offer(2, Rows(item.data % divisor == 0, [(template, *item.expressions)]))
+
+    def _offer_pairs(self, inner: Rows, outer: Rows) -> None:
+        """Nested loops are mostly there to compare or combine their items, so that costs less than usual."""
+        for template, data in (
+            ("add $0 $1", inner.data + outer.data),
+            ("sub $0 $1", inner.data - outer.data),
+            ("abs sub $0 $1", abs(inner.data - outer.data)),
+            ("mul $0 $1", inner.data * outer.data),
+        ):
+            self.values.offer(2, Rows(data, [(template, *inner.expressions, *outer.expressions)]))
         for template, data in (
             ("equal $0 $1", inner.data == outer.data),
             ("less $0 $1", inner.data < outer.data),
@@ -141,8 +168,8 @@ class LoopScope(Scope):
 
     def fold(self, fold: Fold, data: Array, cells: Array | bool = True) -> Array:
         """Reduce each row over the loop's turns, or over those among `cells`."""
-        columns = np.ascontiguousarray(data.T, dtype=self.dtype)
-        results = np.full((len(self.loop.turns), len(data)), fold.start, dtype=self.dtype)
+        columns: Array = np.ascontiguousarray(data.T, dtype=self.dtype)
+        results: Array = np.full((len(self.loop.turns), len(data)), fold.start, dtype=self.dtype)
         turns = range(self.loop.turns.max())
         for turn in reversed(turns) if fold.backward else turns:
             running = np.flatnonzero((self.turn == turn) & cells)
@@ -161,7 +188,7 @@ class LoopScope(Scope):
             ("max= &$v $0", values, MOST.step),
             ("if $0 { += &$v 1 } { = &$v 0 }", tests, lambda old, new: (old + 1) * new),
         ):
-            data = rows.data.astype(self.dtype)
+            data: Array = rows.data.astype(self.dtype)
             for turn in range(self.loop.turns.max()):
                 cells = np.flatnonzero(self.turn == turn)
                 data[:, cells] = step(data[:, cells - 1] * (turn > 0), data[:, cells])
@@ -177,7 +204,7 @@ class LoopScope(Scope):
         """Offer the parent sums, extremes, counts and searches of about `width` expressions."""
 
         def offer(
-            cost: int, fold: Fold, statement: str, data: Array, operands: list[tuple[object, ...]]
+            cost: int, fold: Fold, statement: str, data: Array, operands: Sequence[tuple[object, ...]]
         ) -> Array:
             template = self.reduction(statement, fold.start, only_if)
             results = self.fold(fold, data, cells)
