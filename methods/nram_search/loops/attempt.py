@@ -35,8 +35,8 @@ CHOICES: dict[str, tuple[Any, ...]] = {
 }
 # A program without variables keeps its state in the input, which leads to algorithms that rebuild that.
 IN_PLACE_CHOICES = CHOICES | {
-    "heat": (0.6, 1.0),
-    "span": (0.75,),
+    "heat": (0.6, 1.0, 1.5),
+    "span": (1.0,),
     "share_of_limit": (0.25,),
     "scored_weight": (0.15, 0.4, 0.4),
     "unscored_weight": (0.0,),
@@ -44,9 +44,9 @@ IN_PLACE_CHOICES = CHOICES | {
     "most_variables": (0,),
     "most_stacks": (0,),
     "lag": (ANY_LAG,),
-    "patience": (10,),
+    "patience": (12,),
 }
-_IN_PLACE_SHARE = 1 / 3
+_IN_PLACE_SHARES = (0.0, 0.3, 0.45, 0.6)  # Of the climbs of each attempt. The last holds from then on.
 CLEAN_CHOICES = CHOICES | {"unscored_weight": (0.1,)}
 _WAIT_FOR_CLEAN = 200_000  # In candidates.
 # No larger sizes are left to show that a program only fits these, so it gets little room to.
@@ -59,7 +59,6 @@ WITHHELD_CHOICES = CHOICES | {
 }
 
 # From these attempts on, the search tries what seldom pays, or gives up some of its caution.
-_FIRST_IN_PLACE = 2
 _FIRST_TO_MEND_WITHHELD = 2
 _FIRST_TO_ACCEPT_SLOW = 7
 
@@ -102,6 +101,7 @@ def search(problem: Problem, rng: np.random.RandomState) -> Iterator[Model]:
     operations = _list_operations(problem)
     climber = Climber(problem, operations, rng)
     attempt = problem.spent.attempts
+    in_place_share = _IN_PLACE_SHARES[min(attempt, len(_IN_PLACE_SHARES)) - 1]
     nearest = Grade(Stage.PRACTICE)
     choices = CHOICES
     while climber.candidates_left:
@@ -118,7 +118,7 @@ def search(problem: Problem, rng: np.random.RandomState) -> Iterator[Model]:
         may_mend = attempt >= _FIRST_TO_MEND_WITHHELD or learnt_nothing
         if grade.stage.is_withheld and may_mend and not conditions.on_withheld:
             choices = WITHHELD_CHOICES
-        elif attempt >= _FIRST_IN_PLACE and rng.rand() < _IN_PLACE_SHARE:
+        elif in_place_share and rng.rand() < in_place_share:
             choices = IN_PLACE_CHOICES
         else:
             choices = CHOICES

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import nnls
 
 from nram_bench import Array
 from nram_search.structured.pool import Case
@@ -36,6 +35,8 @@ def overtakes_limit(sizes: Array, worst_steps: Array, limits: Array) -> bool:
 
 
 def _carry_on(sizes: Array, counts: Array) -> float:
+    from scipy.optimize import nnls  # It is slow to import, and `learn` does not need it.
+
     points = np.append(sizes, _REACH * sizes.max()).astype(float)
     terms = np.column_stack([np.ones(len(points)), np.log1p(points), points, points**2])
     factors, _ = nnls(terms[:-1], counts.astype(float))

@@ -161,11 +161,6 @@ _STATEMENTS: Productions = {
     "<extreme>": {"min=": 1, "max=": 1},
     "<start>": {"0": 5, "-1": 2, "1": 1, "<term>": 3, "<mined>": 0.5, "2147483647": 0.5},
     # These fill the new table.
-    "<pass_on>": {
-        "push &new_table item": 3,
-        "push &new_table <value>": 1,
-        "if <test> { push &new_table item } { }": 2,
-    },
     "<filling>": {
         "<loop> loop{ push &new_table <value> }": 4,
         "each <list> loop{ push &new_table item }": 1,

@@ -206,6 +206,12 @@ _ENDINGS: dict[str, Productions] = {
 }
 _LIST_ENDINGS: Productions = {
     "<emit>": {"push &list0 <amount>": 1},
+    # Only a list can be gone over again, so the move that needs this is left out for other answers.
+    "<pass_on>": {
+        "push &new_table item": 3,
+        "push &new_table <value>": 1,
+        "if <test> { push &new_table item } { }": 2,
+    },
     "<result>": {"return &list0": 1},
     "<table_result>": {"return &list0": 1},
 }
