@@ -7,7 +7,7 @@ import nram_bench
 pytestmark = pytest.mark.short
 
 CANDIDATES = 300_000
-SEEDS = range(5)
+SEEDS = range(100, 105)
 
 
 @pytest.fixture(autouse=True, scope="module")

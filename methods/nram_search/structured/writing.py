@@ -244,7 +244,22 @@ class _Writer:
             lines += [f"while len({table}) <= {texts[0]}:", f"{_INDENT}{table}.append(0)"]
         return [*lines, _update(f"{table}[{texts[0]}]", statement.argument, texts[1])]
 
+    def _write_extension(self, statement: Node) -> str | None:
+        """Write a loop that only appends another list's items as one statement, if it is such a loop."""
+        source, *_, body = statement.operands
+        if statement.kind != t.EACH or [each.kind for each in body.operands] != [t.PUSH]:
+            return None
+        table, value = body.operands[0].operands
+        if (value.kind, value.argument) != (t.ITEM, body.argument) or table.argument == source.argument:
+            return None
+        phrases = self._phrases
+        if (table.argument in phrases.strings) != (source.argument in phrases.strings):
+            return None
+        return f"{phrases.lists[table.argument]} += {phrases.lists[source.argument]}"
+
     def _write_loop(self, statement: Node) -> list[str]:
+        if extension := self._write_extension(statement):
+            return [extension]
         phrases = self._phrases
         *header, body = statement.operands
         loop = body.argument

@@ -30,7 +30,11 @@ class Bench:
         self.pool = Pool(self.signature, cases, 0, self.vocabulary.literals)
         self.grammar = build_grammar(
             moves.EVERY_MOVE,
-            {**PRODUCTIONS, **sketch_productions(CLIMB, "int"), **self.vocabulary.productions},
+            {
+                **PRODUCTIONS,
+                **sketch_productions(CLIMB, self.signature.outputs[0].type),
+                **self.vocabulary.productions,
+            },
         )
         self.climber = Climber(self.rng)
 

@@ -1,5 +1,6 @@
 """Each way of solving for the last step finds a program that the engine agrees with."""
 
+import math
 import random
 from itertools import accumulate, groupby
 
@@ -15,6 +16,9 @@ FUNCTIONS = {
     "a streak": lambda xs: max([len(list(run)) for odd, run in groupby(x > 2 for x in xs) if odd], default=0),
     "a test of all": lambda xs: all(x >= i for i, x in enumerate(xs)),
     "a filter": lambda xs: [x + 1 for x in xs if xs.count(x) == 1],
+    "a threshold": lambda xs: [x for x in xs if x * x > 40],
+    "a linear function of two values": lambda xs: [13 * x - 27 * i + 5 for i, x in enumerate(xs)],
+    "a product": lambda xs: math.prod(x + 1 for x in xs),
     "a choice": lambda xs: [x * i if x % 2 else xs[-1] for i, x in enumerate(xs)],
     "another length": lambda xs: list(accumulate(xs))[:-1],
 }
@@ -26,6 +30,18 @@ def test_a_proposal_is_right_on_examples_that_it_did_not_see(bench, function):
     inputs = [([rng.randint(0, 9) for _ in range(rng.randint(1, 6))],) for _ in range(150)]
     task = bench(inputs, [function(*each) for each in inputs])
     proposals = Enumerator(task.signature, task.examples[:40], 0, [], width=600).propose()
+    assert any(program and not task.try_out(program).wrong.any() for program in proposals)
+
+
+@pytest.mark.parametrize(
+    ("base", "function"),
+    [(10, lambda n: int(str(n)[::-1])), (2, lambda n: [int(bit) for bit in f"{n:b}"])],
+)
+def test_an_integers_digits_are_looped_over(bench, base, function):
+    rng = random.Random(0)
+    inputs = [(rng.randint(1, 10 ** rng.randint(1, 4)),) for _ in range(150)]
+    task = bench(inputs, [function(*each) for each in inputs])
+    proposals = Enumerator(task.signature, task.examples[:40], 0, [], width=600, base=base).propose()
     assert any(program and not task.try_out(program).wrong.any() for program in proposals)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nram_bench as nb
-from nram_search.structured.growth import outgrows_limit
+from nram_search.structured.growth import outgrows_limit, overtakes_limit
 from nram_search.structured.pool import Case
 
 SUM = """\
@@ -98,3 +98,14 @@ def test_turns_that_grow_faster_than_the_limit_are_noticed(turns, limit, outgrow
     sizes = range(1, 21)
     cases = [Case(nb.Example(([0] * n,), (0,)), n, limit(n)) for n in sizes]
     assert outgrows_limit(cases, np.array([turns(n) for n in sizes])) == outgrows
+
+
+@pytest.mark.parametrize(
+    ("steps", "overtakes"),
+    [(lambda n: 4.5 * n * n, True), (lambda n: 2 * n * n + 20 * n, False), (lambda n: 45 * n, False)],
+)
+def test_steps_that_will_pass_a_limit_of_the_same_power_are_noticed(steps, overtakes):
+    sizes = np.arange(1, 11)
+    limits = 2.25 * sizes**2 + 36 * sizes + 12
+    assert (steps(sizes) < limits).all()
+    assert overtakes_limit(sizes, steps(sizes), limits) == overtakes

@@ -119,7 +119,7 @@ def run(
             v.store(registers, result, y)
             lengths = v.load(registers, a.LENGTHS + first)
             short = valid & ~v.less(y, lengths)
-            misses[result, TOO_HIGH] |= short
+            misses[result, TOO_HIGH] |= short | too_far
             while short:
                 v.scatter(block, ITEMS + first * capacity, lengths, zero, short)
                 lengths = v.increment(lengths, short)
