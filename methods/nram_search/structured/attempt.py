@@ -25,7 +25,6 @@ _MORE_EXAMPLES = 1200
 _MOST_CELLS = 400_000  # Examples times the longest, since all are padded to that.
 _MOST_PATIENCE = 20 * SECOND
 _TIGHTENING = 0.7
-_PLAINLY_SIMPLE = 10  # A size.
 
 
 def check(problem: Problem) -> None:
@@ -133,10 +132,8 @@ class _Attempt:
     def _is_settled(self, explorer: Explorer) -> bool:
         """Whether the program fits, and no simpler one has turned up for a while that grows with its size."""
         best = explorer.best
-        if not explorer.archive.fits(best):
+        if not explorer.archive.fits(best) or explorer.owes_enumeration:
             return False
-        if best.size > _PLAINLY_SIMPLE and not explorer.has_enumerated:
-            return False  # A climb often ends on a roundabout form of what enumeration finds at once.
         patience = min(0.05 * SECOND * 2 ** min((best.size - 6) / 2.5, 10), _MOST_PATIENCE)
         if not self._problem.from_file:
             patience /= 4  # Fresh examples do most of that job.

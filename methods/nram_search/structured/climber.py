@@ -20,9 +20,10 @@ _SIZES[[t.DO, t.END, t.TABLE, t.TRUTH, t.RETURN]] = 0
 _SIZES[t.TARGET] = 0.1
 _SIZES[t.VARIABLE] = 1.05  # So that 0 is written as such, not as a variable that is never set.
 _SIZES[[t.LIST, t.RANGE, t.RANGE_BACKWARD]] = 0.5
-_SIZES[[t.EACH_BACKWARD, t.BREAK, t.STORE, t.SWAP]] = 1.3
+_SIZES[[t.EACH_BACKWARD, t.BREAK, t.STORE]] = 1.3
+_SIZES[t.SWAP] = 2.3  # Its operands cost next to nothing, and it must not undercut an assignment.
 # What the text has beyond the tokens. A climb does not count these, but a trial does.
-_GUARD_SIZE = 0.75
+_GUARD_SIZE = 1.5
 _PADDING_SIZE = 1.5
 
 _DEEPEST_TEMPLATE = 24

@@ -31,6 +31,8 @@ _SHRINKING = Climb(
 )
 _SHRINKING_EXAMPLES = 48
 _WIDTHS = (600, 1500, 4000, 1500, 8000)  # Of each round of enumeration in turn.
+_PLAINLY_SIMPLE = 8  # A size.
+_LEAST_ENUMERATION = SECOND // 2
 _ENUMERATED_EXAMPLES = 40
 _LEAST_ENUMERATED_EXAMPLES = 12
 _ENUMERATED_ITEMS = 280
@@ -49,7 +51,6 @@ class Explorer:
     ) -> None:
         self.climber = Climber(rng)
         self.improved_at = 0  # The work that had been done when the best program last changed.
-        self.has_enumerated = False
         self._signature = signature
         self._has_lists = any(parameter.is_sequence for parameter in signature.inputs)
         self._output = output
@@ -74,6 +75,12 @@ class Explorer:
         return self.archive.best
 
     @property
+    def owes_enumeration(self) -> bool:
+        """Whether the best program fits, but may be a roundabout form of what enumeration finds at once."""
+        is_doubtful = self.archive.fits(self.best) and self.best.size > _PLAINLY_SIMPLE
+        return is_doubtful and self._spent[self._take_proposal] < _LEAST_ENUMERATION
+
+    @property
     def part(self) -> Part:
         """The best program, ready to be written."""
         return Part(self.best.program, self.best.misses, self._vocabulary.literals)
@@ -90,6 +97,8 @@ class Explorer:
             shares,
             key=lambda each: (self._spent[each] + head_start * (each != self._climb_afresh)) / shares[each],
         )
+        if self.owes_enumeration:
+            strategy = self._take_proposal
         before = self.climber.work
         strategy()
         self._spent[strategy] += self.climber.work - before + 1
@@ -171,7 +180,6 @@ class Explorer:
                     self.climber.work += work
                     yield program
                 self.climber.work += SECOND // 50
-                self.has_enumerated = True
                 yield None
 
     def _plan_rounds(self) -> list[tuple[int, int | None]]:

@@ -74,6 +74,7 @@ _TESTS: Productions = {
         "at_most <threshold> <term>": 1,
         "ANY_TEST": 0.3,
     },
+    "<limit>": {"0": 1, "<leaf>": 1},
     "<verdict>": {
         "<equality> new 0": 4,
         "<comparison> new <leaf>": 4,

@@ -23,7 +23,6 @@ OUTLINES: Productions = {
     "<growing_table>": {
         "<seed> <outer> = &v1 <first> <inner> <gather> } <record> } <table_result>": 4,
         "<seed> <seed> <outer> push &list0 <recurrence> } <table_result>": 1,
-        "<seed> <outer> <either_way> list0 loop{ <spread> } <push> } <table_result>": 1,
     },
     "<swept_table>": {
         "<fill> <outer> <inner> <maybe_write> } } <table_result>": 4,
@@ -70,8 +69,6 @@ _PARTS: Productions = {
     },
     "<operand>": {"<known>": 2, "<constant>": 1},
     "<cell>": {"at list0 <place>": 4, "from_end list0 1": 2, "from_end list0 <place>": 1.2},
-    "<spread>": {"<store> &list0 index <neighbour>": 1},
-    "<neighbour>": {"at list0 sub index 1": 2, "at list0 add index 1": 1, "<gathered>": 1},
     "<recent>": {"from_end list0 1": 3, "from_end list0 2": 3, "from_end list0 3": 1, "<operand>": 2},
     "<recurrence>": {
         "<operator> <recent> <recent>": 3,
@@ -112,7 +109,7 @@ _PARTS: Productions = {
     "<local>": {"&v0": 1, "&v1": 1.5},
     "<maybe_set>": {"<set>": 1, "if <check> { <set> } { }": 2},
     "<maybe_emit>": {"<emit>": 1, "if <check> { <emit> } { }": 1},
-    "<push>": {"push &list0 item": 3, "push &list0 <amount>": 1, "push &list0 <position>": 1},
+    "<push>": {"push &list0 item": 3, "push &list0 <amount>": 1},
     "<pop>": {"pop &list0 &v1": 2, "pop &list0 &v1 <use>": 2, "pop &list0 &v1 if <check> { <use> } { }": 1},
     "<use>": {"<set>": 1, "<store_from_end> &list0 1 v1": 1, "<store_from_end> &list0 1 <amount>": 0.5},
     "<seed>": {"": 2, "push &list0 0": 1.5, "push &list0 1": 1},

@@ -1,6 +1,6 @@
 """Make a move: choose a site in a program, and rewrite it by a template from a grammar.
 
-A template is tokens and holes, and spells the whole new program. `grammar.py` builds the tables.
+A template is tokens and holes, and spells the whole new program. `notation.py` builds the tables.
 """
 
 from typing import NamedTuple

@@ -99,6 +99,7 @@ class Enumerator:
 
     def _solve_scalar(self) -> Iterator[Expression | None]:
         target = np.array(self._answers, dtype=float)[:, 0]
+        yield from self._solve_at_top(self._top_scope(), target, self._width // 2)
         top = self._top_scope()
         for loop in self._loops():
             scope = yield from self._loop_scope(top, loop)
@@ -116,7 +117,11 @@ class Enumerator:
                 ):
                     yield "return $0", value
             yield None
-        self._grow(top, 7, 2 * self._width)
+        yield from self._solve_at_top(top, target, 2 * self._width)
+
+    def _solve_at_top(self, top: Scope, target: Array, width: int) -> Iterator[Expression]:
+        """Find the answer from the top's leaves, and from the reductions that it has been offered."""
+        self._grow(top, 7, width)
         values, tests = top.values.cheapest(), top.tests.cheapest()
         if self._type == "bool":
             for test in last_step.find_tests(tests, target == 0, np.eye(len(target))[:, target == 1]):
