@@ -203,6 +203,15 @@ def solve(xs: list[int], key: int) -> int:
         below += 1
     return below
 """
+GUESS_FROM_THE_KEY = """
+def solve(xs: list[int], key: int) -> int:
+    below = 0
+    if key // 3 < len(xs) and xs[key // 3] < key:
+        below = key // 3
+    while below < len(xs) and xs[below] < key:
+        below += 1
+    return below
+"""
 BUBBLE_SORT = """
 def solve(xs: list[int]) -> list[int]:
     for end in range(len(xs), 1, -1):
@@ -213,7 +222,10 @@ def solve(xs: list[int]) -> list[int]:
 """
 
 
-@pytest.mark.parametrize(("name", "text"), [("binarysearch", LINEAR_SCAN), ("countingsort", BUBBLE_SORT)])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("binarysearch", LINEAR_SCAN), ("binarysearch", GUESS_FROM_THE_KEY), ("countingsort", BUBBLE_SORT)],
+)
 def test_a_slower_algorithm_is_right_but_runs_out_of_steps(name, text):
     task = nb.get_task(name)
     model = nb.compile_program(text)

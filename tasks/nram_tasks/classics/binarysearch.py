@@ -1,7 +1,12 @@
 """The `binarysearch` task."""
 
+import operator
+from collections.abc import Callable
+
 from nram_tasks.classics.base import Classic, Rng
 from nram_tasks.classics.sampling import draw_integer, draw_list
+
+_DRAWS = 5
 
 
 def solve(xs: list[int], key: int) -> int:
@@ -17,7 +22,11 @@ def solve(xs: list[int], key: int) -> int:
 
 
 def sample(rng: Rng, size: int) -> tuple[list[int], int]:
-    return sorted(draw_list(rng, 0, 2 * size, size)), draw_integer(rng, 0, 2 * size + 1)
+    # Were the values always spread evenly, the key would give its own position away.
+    picks: list[Callable[[list[int]], int]] = [min, max, operator.itemgetter(0)]
+    pick = picks[draw_integer(rng, 0, 2)]
+    items = map(pick, rng.randint(2 * size + 1, size=(size, _DRAWS)).tolist())
+    return sorted(items), pick(draw_list(rng, 0, 2 * size + 1, _DRAWS))
 
 
 class BinarySearch(Classic):
