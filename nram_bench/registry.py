@@ -150,7 +150,10 @@ class Registry:
     def _in_file(self, kind: str | None, file: Path, name: str | None) -> Any:
         what = kind or "plug-in"
         if not name:
-            raise InputError(f"Name the {what}'s class too, as in {file}:My{(kind or 'gate').title()}.")
+            example = f"{file}:My{(kind or 'gate').title()}"
+            if kind in (None, "task"):
+                example += f", or a function, as in {file}:my_function"
+            raise InputError(f"Name the {what}'s class too, as in {example}.")
         members = self._members(file, what)
         own = {key: each for key, each in members.items() if all(each is not base for base in KINDS.values())}
         found = [key for key in own if any(_is_kind(own[key], each) for each in ([kind] if kind else KINDS))]
