@@ -1,5 +1,6 @@
 """What results/ publishes agrees with the code."""
 
+import re
 from importlib.metadata import version
 from pathlib import Path
 
@@ -157,3 +158,14 @@ def test_the_readme_has_the_leaderboards_figures(leaderboard):
         won = runs.groupby("task")["solved"].mean() > 0.5
         suites = [rate(won[list(Registry().suite(suite))]) for suite in ("paper", "textbook")]
         assert cells(method) == [*suites, rate(runs["solved"]), seconds(runs)]
+
+
+def test_the_readme_has_what_the_search_learns():
+    readme = (RESULTS.parent / "README.md").read_text(encoding="utf-8")
+    section = readme.partition("## What the search learns")[2].partition("\n## ")[0]
+    suites = nram_bench.load_results(RESULTS / "search").runs.groupby("task")["robust"].sum() >= 3
+    files = nram_bench.load_results(RESULTS / "psb1").runs.groupby("task")["solved"].sum() >= 3
+    for tasks in (TASKS, Registry().suite("classics")):
+        assert f"| {suites[tasks].sum()} of {len(tasks)} |" in section
+    missed = {*suites.index[~suites], *files.index[~files]}
+    assert set(re.findall(r"`([\w-]+)`", section)) - {"robust"} == missed

@@ -72,8 +72,14 @@ def test_ones_own_row_stands_beside_the_real_ones(cli):
         nram_bench.score(lambda memory: memory, "copy", name="idle", seed=seed, out="runs")
     table = cli("report", "runs", "--published", "--task", "copy")[1]
     assert len(re.findall(r"^copy .* idle +external .* 0 of 3", table, re.MULTILINE)) == 1
-    for method in ("search", "gradient", "lstm", "transformer"):
-        assert len(re.findall(rf"^copy .* {method} +1 +150 CPU seconds ", table, re.MULTILINE)) == 1
+    for method, protocol in (
+        ("search r3", 2),
+        ("search r2", 1),
+        ("gradient", 1),
+        ("lstm", 1),
+        ("transformer", 1),
+    ):
+        assert len(re.findall(rf"^copy .* {method} +{protocol} +150 CPU seconds ", table, re.MULTILINE)) == 1
 
 
 def test_a_published_model_is_explained_and_run_by_name(cli):
