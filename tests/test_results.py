@@ -169,3 +169,8 @@ def test_the_readme_has_what_the_search_learns():
         assert f"| {suites[tasks].sum()} of {len(tasks)} |" in section
     missed = {*suites.index[~suites], *files.index[~files]}
     assert set(re.findall(r"`([\w-]+)`", section)) - {"robust"} == missed
+
+
+def test_the_search_publishes_no_wrong_program():
+    runs = nram_bench.load_results(RESULTS / "search").runs
+    assert runs[runs["model"] != ""]["robust"].all()

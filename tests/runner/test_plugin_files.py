@@ -106,7 +106,9 @@ def test_files_modules_and_scripts_work_in_a_workers_pool(sweeps):
     write(sweeps.folder / "plugin.py", source("file", "spawn", "LOCK = threading.Lock()").replace("77", "79"))
     write(sweeps.folder / "local.py", source("module", "fork").replace("77", "78"))
     write(sweeps.folder / "main.py", source("script", "fork").replace("prec = 77", "prec") + SCRIPT)
-    printed = subprocess.check_output([sys.executable, "main.py"], cwd=sweeps.folder, text=True)
+    # tox sets PYTHONSAFEPATH, under which a script cannot import its neighbours.
+    usual = {name: value for name, value in os.environ.items() if name != "PYTHONSAFEPATH"}
+    printed = subprocess.check_output([sys.executable, "main.py"], cwd=sweeps.folder, env=usual, text=True)
     assert printed.splitlines() == ["script None 28 28", "module None 78 78", "file None 79 79"]
 
 
