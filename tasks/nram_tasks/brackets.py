@@ -46,12 +46,14 @@ class Brackets(BuiltInTask):
     def sample(self, rng: np.random.RandomState, size: int, count: int, memory_size: int) -> Examples:
         memory, expected = zeroed(count, memory_size)
         length = 2 * size
-        opens = rng.random_sample((count, length)) < 0.5
-        depth = np.zeros((count, length + 1), dtype=np.int64)
-        for index in range(length):
-            before = depth[:, index]
-            opens[:, index] = (before == 0) | (opens[:, index] & (before < length - index))
-            depth[:, index + 1] = before + 2 * opens[:, index] - 1
+        moves = np.where(rng.random_sample((count, length)) < 0.5, 1, -1)
+        walk = np.zeros((count, length + 1), dtype=np.int64)
+        walk[:, 1:] = moves.cumsum(axis=1)
+        # A bracket that would close at depth 0 opens instead, which lifts the rest of the walk by 2.
+        lifts = (1 - np.minimum.accumulate(walk, axis=1)) // 2
+        # Once there is only just room to close them all, they all close.
+        depth = np.minimum(walk + 2 * lifts, np.arange(length, -1, -1))
+        opens = depth[:, 1:] > depth[:, :-1]
         memory[:, 1 : length + 1] = 2 - opens
         # Among the brackets of one level, partners are neighbours.
         levels = np.maximum(depth[:, :-1], depth[:, 1:])
