@@ -121,6 +121,11 @@ class Clock:
         """Measure what a stage has used so far."""
         return self._measure(self._state, stage)
 
+    def look_for_processes(self) -> None:
+        """Find the processes that have started since the last look, which may be a while ago."""
+        if self.tree is not None:
+            self.tree.read(scan=True)
+
     def estimate_cpu(self, stage: Stage) -> float:
         """Return `spent(stage).cpu` as of the watchdog's last look at other processes. It takes no lock."""
         state = self._state

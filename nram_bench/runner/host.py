@@ -71,6 +71,7 @@ class Host:
 
     def note_arrival(self) -> Found:
         """Note the run's counts for a candidate that has just come. Raises OutOfTime if it is late."""
+        self._clock.look_for_processes()
         learning = self._clock.spent(Stage.LEARNING)
         self._clock.require_time()
         validations = self.counters.total("validations") + 1

@@ -85,7 +85,9 @@ def start_unreaped():
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize("start", [start_daemon, start_unreaped])
-def test_the_time_of_a_process_that_nobody_waits_for_is_the_runs(learn, start):
+def test_the_time_of_a_process_that_nobody_waits_for_is_the_runs(learn, start, monkeypatch):
+    monkeypatch.setattr("nram_bench.runner.tree._LEAST_SCAN_INTERVAL", 60)  # As on a crowded computer.
+
     def attempt(problem, rng):
         with start() as pipe:
             pipe.read()
