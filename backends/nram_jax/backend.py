@@ -101,7 +101,9 @@ class JaxBackend(Backend):
             if given is None
             else padding.padded(given, shape, self.dtype)
         )
-        choice = LossChoice(KINDS.index(loss.kind), loss.guard == "add", float(loss.epsilon))
+        choice = LossChoice(
+            KINDS.index(loss.kind), loss.guard == "add", float(loss.epsilon), float(loss.overrun_cost)
+        )
         techniques = runs.Techniques(
             float(settings.activation_clip or np.inf), float(settings.entropy_bonus), noise
         )

@@ -17,6 +17,7 @@ class LossChoice(NamedTuple):
     kind: int  # Its place in KINDS.
     adds: bool  # Whether the guard adds ε.
     epsilon: float
+    overrun_cost: float
 
 
 def total(choice: LossChoice, right: Tensor, halt_logits: Tensor, scored: Tensor, limits: Tensor) -> Tensor:
@@ -43,4 +44,5 @@ def total(choice: LossChoice, right: Tensor, halt_logits: Tensor, scored: Tensor
         "mixture": jax.nn.logsumexp(log_stop + log_right, axis=0),
     }
     chosen = jnp.stack([log_likelihoods[kind] for kind in KINDS])[choice.kind]
-    return -jnp.where(limits > 0, chosen, 0).sum()
+    overruns = jnp.exp(jnp.where(step <= limits, going, 0).sum(axis=0))
+    return jnp.where(limits > 0, choice.overrun_cost * overruns - chosen, 0).sum()

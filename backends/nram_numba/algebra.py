@@ -2,7 +2,7 @@
 
 from nram_numba.compiling import inlined, kernel
 from nram_numba.lanes import BLOCK, TILE, Lanes, fold, zeros
-from nram_numba.rows import Rows, prefetch, put_tile, stack, tile
+from nram_numba.rows import Rows, add_outer, prefetch, put_tile, stack, tile
 
 TALL = 2 * BLOCK  # Enough independent sums to hide a multiply-add's latency on two units.
 
@@ -60,7 +60,7 @@ def product(
         sums = tile(out + j, stride, 1) if add else zeros(out, TILE)
         a, b = left[0], right[0] + j * right[2]
         for _ in range(count):
-            sums += tile(a, left[1], 0) * tile(b, 0, right[2])
+            sums = add_outer(sums, a, left[1], b, right[2])
             prefetch(ahead)
             a, b, ahead = a + left[2], b + right[1], ahead + 1
         put_tile(out + j, stride, sums)

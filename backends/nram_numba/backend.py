@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +27,7 @@ from nram_numba.compiling import require_jit
 from nram_numba.discrete.interpreter import Interpreter
 from nram_numba.discrete.kernel import compile_interpreter
 from nram_numba.entries import compiled
-from nram_numba.lanes import LANES
+from nram_numba.lanes import LANES, SHARE
 from nram_numba.losses import KINDS
 from nram_numba.plan import FUSED_CONTROLLERS, Plan, make_plan, workspace_rows
 from nram_numba.workspace import borrow, count_groups, put, share_groups, take
@@ -38,7 +39,7 @@ class NumbaBackend(Backend):
     name = "numba"
     modes = ("fused",)
     libraries = ("numba", "llvmlite")
-    revision = 2
+    revision = 3
 
     def __init__(
         self, dtype: str | None = None, device: str = "cpu", mode: str | None = None, threads: int = 1
@@ -127,7 +128,7 @@ class NumbaBackend(Backend):
         if not _is_fused(model):
             return super().gradient_bytes(model, batch)
         rows = workspace_rows(_plan(model, batch, tape=True), batch.longest)
-        return self._gradient_bytes(model, count_groups(len(batch)), rows)
+        return self._gradient_bytes(model, count_groups(len(batch), SHARE), rows)
 
     def output(self, model: Model, batch: Batch, *, halt: bool = True) -> State:
         if not _is_fused(model):
@@ -156,12 +157,11 @@ class NumbaBackend(Backend):
         if not _is_fused(model) or type(loss) is not Loss:
             return super().gradient(model, batch, loss, settings, trace=trace)
         plan, examples, dtype = _plan(model, batch, tape=True), len(batch), self.dtype
-        groups, rows = count_groups(examples), workspace_rows(plan, batch.longest)
-        traced_bytes = 2 * groups * rows * LANES * dtype.itemsize if trace else 0
-        limits.require_room("The gradient", self._gradient_bytes(model, groups, rows) + traced_bytes)
-        losses = np.empty(groups * LANES, dtype)
-        shares = np.empty((groups, len(model.weights) + LANES), dtype)
-        run = compiled(entries.gradient, dtype)
+        share_count, rows = count_groups(examples, SHARE), workspace_rows(plan, batch.longest)
+        traced_bytes = 2 * count_groups(examples) * rows * LANES * dtype.itemsize if trace else 0
+        limits.require_room("The gradient", self._gradient_bytes(model, share_count, rows) + traced_bytes)
+        losses = np.empty(share_count * SHARE, dtype)
+        shares = np.empty((share_count, len(model.weights) + LANES), dtype)
         job = (
             plan.packed,
             np.ascontiguousarray(model.weights, dtype),
@@ -172,35 +172,47 @@ class NumbaBackend(Backend):
             KINDS.index(loss.kind),
             loss.guard == "max",
             float(loss.epsilon),
+            float(loss.overrun_cost),
             float(settings.activation_clip or math.inf),
             float(settings.entropy_bonus),
             losses,
             shares,
         )
-        states = None
-        if trace:
-            tapes = np.zeros((groups, rows, LANES), dtype)
-            for group, tape in enumerate(tapes):
-                run(tape, group, groups, *job)
-            states = [_state_in(plan, tapes, step + 1, examples) for step in range(batch.longest)]
-        else:
-            share_groups(run, job, (rows, LANES), dtype, groups, self.threads)
-        # The groups are added in their own order, whichever threads worked on them.
+        share_groups(compiled(entries.gradient, dtype), job, (rows, LANES), dtype, share_count, self.threads)
+        # The shares are added in their own order, whichever threads worked on them.
         weights = shares[0, :-LANES]
-        for group in range(1, groups):
-            weights += shares[group, :-LANES]
+        for share in range(1, share_count):
+            weights += shares[share, :-LANES]
+        states = self._read_tapes(plan, batch, job) if trace else None
         return Gradient(sum(losses.tolist()[:examples]) / examples, weights, "fused", states)
 
-    def _gradient_bytes(self, model: Model, groups: int, rows: int) -> int:
-        numbers = min(groups, self.threads) * rows * LANES + (groups + 2) * len(model.weights)
+    def _read_tapes(self, plan: Plan, batch: Batch, job: tuple[Any, ...]) -> list[State]:
+        """Run a gradient's job again, with a workspace for each lane group, and read the states there."""
+        packed, weights, start, steps, expected, noise, *objective, losses, shares = job
+        tapes = np.zeros((count_groups(len(batch)), workspace_rows(plan, batch.longest), LANES), self.dtype)
+        for group, tape in enumerate(tapes):
+            part = slice(group * LANES, (group + 1) * LANES)
+            examples = start[part], steps[part], expected[part], noise[:, :, part]
+            results = np.empty_like(losses), np.empty_like(shares[:1])
+            compiled(entries.gradient, self.dtype)(
+                tape, 0, 1, packed, weights, *examples, *objective, *results
+            )
+        return [_state_in(plan, tapes, step + 1, len(batch)) for step in range(batch.longest)]
+
+    def _gradient_bytes(self, model: Model, shares: int, rows: int) -> int:
+        numbers = min(shares, self.threads) * rows * LANES + (shares + 2) * len(model.weights)
         return numbers * self.dtype.itemsize
 
     def _noise_in_whole_groups(self, noise: Array | None) -> Array:
+        """The kernel takes any strides for the steps and logits, but a group's examples side by side."""
         if noise is None:
             return np.empty((0, 0, 0), self.dtype)
         steps, logits, examples = noise.shape
-        if examples % LANES == 0:
-            return np.ascontiguousarray(noise, self.dtype)
+        side_by_side = (
+            noise.dtype == self.dtype and noise.flags.aligned and noise.strides[2] == noise.itemsize
+        )
+        if side_by_side and examples % LANES == 0:
+            return noise
         whole = np.zeros((steps, logits, count_groups(examples) * LANES), self.dtype)
         whole[:, :, :examples] = noise
         return whole

@@ -1,18 +1,18 @@
 """The built-in controllers, as a chain of dense layers with their activations.
 
 A ReLU that is off in all lanes adds nothing and gets no gradient, so its weights are left out of the step.
-The workspace holds a layer's matrix, and its gradient, in strips of 16 outputs: a row for each input.
+The workspace holds a layer's matrix, and its gradient, with each input's line padded to whole blocks.
 
 Single numbers are loaded in pairs and the rows rearranged to match, since loads are scarcer than arithmetic.
-The loops also prefetch the start of the frame that comes next.
+The forward loop also prefetches the start of the frame that comes next.
 """
 
 from nram_numba.algebra import clear, copy
 from nram_numba.compiling import inlined, kernel
 from nram_numba.functions import sigmoid, tanh
-from nram_numba.lanes import LANES, TILE, Lanes, any_nonzero, exchanged, fold, if_less, zeros
+from nram_numba.lanes import BLOCK, LANES, any_nonzero, exchanged, fold, if_less, transposed, zeros
 from nram_numba.plan import LSTM_CELL, RELU, TANH, Record
-from nram_numba.rows import Rows, as_integers, in_pairs, prefetch, shifted, stack
+from nram_numba.rows import Rows, as_integers, in_pairs, prefetch, shifted, stack, strided
 
 
 @kernel
@@ -29,15 +29,15 @@ def controller_forward(plan: Record, work: Rows, frame: Rows) -> None:
         y = frame + layer.output if layer.activation else work + at.outputs
         copy(x + (layer.inputs - layer.carried), carry, layer.carried)
         x[layer.inputs] = 1
-        count, strip = _list_live(layer, x, live), work + (at.weights + layer.strips)
-        for j in range(0, outputs, TILE):
-            sums, weights = zeros(work, TILE), shifted(strip + j // LANES * (layer.inputs + 1), j % LANES)
+        count, line = _list_live(layer, x, live), layer.line
+        for j in range(0, outputs, LANES):
+            sums, weights = zeros(work, LANES), shifted(work + (at.weights + layer.matrix), j)
             for position in range(count):
                 i = live[0, position]
-                sums += in_pairs(weights + i, sums) * exchanged(x[i], 1)
+                sums += in_pairs(weights + i * line, sums) * exchanged(x[i])
                 prefetch(ahead)
                 ahead = ahead + 1
-            y[j] = exchanged(sums, 1)
+            y[j] = exchanged(sums)
         if layer.activation == RELU:
             for j in range(outputs):
                 y[j] = if_less(y[j], 0, 0, y[j])
@@ -55,7 +55,6 @@ def controller_backward(plan: Record, work: Rows, frame: Rows) -> None:
     at = plan.at
     d_y, d_x, d_carry = work + at.outputs, work + at.d_inputs, work + at.d_carry
     live = as_integers(work + at.live)
-    ahead = frame + -at.stride
     for index in range(plan.at.layer_count - 1, -1, -1):
         layer = plan.layers[index]
         x, y, inputs, outputs = frame + layer.input, frame + layer.output, layer.inputs, layer.outputs
@@ -68,48 +67,67 @@ def controller_backward(plan: Record, work: Rows, frame: Rows) -> None:
         elif layer.activation == LSTM_CELL:
             for j in range(layer.carried):
                 _lstm_unit_backward(d_y + j, d_carry + j, y + j, layer.carried)
-        count, strip = _list_live(layer, x, live), layer.strips
-        clear(d_y + outputs, -outputs % LANES)
-        clear(d_x, inputs)
+        count = _list_live(layer, x, live)
+        clear(d_y + outputs, layer.line * LANES - outputs)
         for j in range(0, outputs, LANES):
-            d_strip = stack(d_y + j, LANES)
-            ahead = _add_products(
-                d_x, work + (at.weights + strip), exchanged(d_strip, 1), live, count - 1, ahead
-            )
-            # With outputs in the lanes and examples in the rows, the sum over examples is a plain product.
-            by_example = exchanged(exchanged(exchanged(d_strip, 2), 4), 8)
-            ahead = _add_products(work + (at.d_weights + strip), x, by_example, live, count, ahead)
-            strip += inputs + 1
+            d_y[j] = exchanged(stack(d_y + j, LANES))
+        _inputs_backward(layer, work + (at.weights + layer.matrix), d_y, d_x, live, count - 1)
+        for j in range(0, outputs, LANES):
+            d_y[j] = transposed(exchanged(stack(d_y + j, LANES)))
+        _weights_backward(layer, work + (at.d_weights + layer.matrix), x, d_y, live, count)
         copy(d_carry, d_x + (inputs - layer.carried), layer.carried)
         d_y, d_x = d_x, d_y
     for register in range(at.register_count):
         work[at.d_slots + register * at.width] += d_y[register]
 
 
-@inlined
-def _add_products(out: Rows, numbers: Rows, paired: Lanes, live: Rows, count: int, ahead: Rows) -> Rows:
-    """out[i] += Σₑ numbers[i, e] · rows[e] for each live i. `paired` is the 16 rows with bit 1 exchanged."""
-    for position in range(count):
-        i = live[0, position]
-        out[i] += fold(exchanged(fold(in_pairs(numbers + i, paired) * paired, 2), 1), 1)
-        prefetch(ahead + position)
-    return ahead + count
+@kernel
+def _inputs_backward(layer: Record, weights: Rows, d_y: Rows, d_x: Rows, live: Rows, count: int) -> None:
+    """Fill in the gradient of a layer's inputs, two at a time. `d_y` has been exchanged."""
+    clear(d_x, layer.inputs)
+    for position in range(0, count, 2):
+        i, k = live[0, position], live[0, min(position + 1, count - 1)]
+        first, second = weights + i * layer.line, weights + k * layer.line
+        first_sums = second_sums = zeros(d_y, 2)
+        for j in range(0, layer.outputs, LANES):
+            paired = stack(d_y + j, LANES)
+            first_sums += fold(in_pairs(shifted(first, j), paired) * paired, 2)
+            second_sums += fold(in_pairs(shifted(second, j), paired) * paired, 2)
+        d_x[i] = fold(exchanged(first_sums), 1)
+        d_x[k] = fold(exchanged(second_sums), 1)
+
+
+@kernel
+def _weights_backward(layer: Record, d_weights: Rows, x: Rows, d_y: Rows, live: Rows, count: int) -> None:
+    """Add to the gradient of a layer's weights, for two inputs at a time.
+
+    `d_y` has been transposed. With outputs in the lanes, the sum over examples is a plain product.
+    """
+    for position in range(0, count, 2):
+        i, k = live[0, position], live[0, min(position + 1, count - 1)]
+        first, second = d_weights + i * layer.line, d_weights + k * layer.line
+        for j in range(0, layer.line, BLOCK):
+            first_sums, second_sums = stack(first + j, BLOCK), stack(second + j, BLOCK)
+            for example in range(LANES):
+                d_outputs = strided(d_y + (j * LANES + example), LANES)
+                first_sums += x[i, example] * d_outputs
+                second_sums += x[k, example] * d_outputs
+            first[j], second[j] = first_sums, second_sums
 
 
 @kernel
 def import_weights(plan: Record, work: Rows, flat: Rows) -> None:
     for index in range(plan.at.layer_count):
         layer = plan.layers[index]
-        strips, height = work + (plan.at.weights + layer.strips), layer.inputs + 1
         whole, left = layer.outputs // LANES, layer.outputs % LANES
-        for i in range(height):
-            line = shifted(flat, layer.weights + i * layer.outputs)
-            for strip in range(whole):
-                strips[strip * height + i] = line[strip]
+        for i in range(layer.inputs + 1):
+            given = shifted(flat, layer.weights + i * layer.outputs)
+            line = work + (plan.at.weights + layer.matrix + i * layer.line)
+            copy(line, given, whole)
             if left:
-                strips[whole * height + i] = 0
+                line[whole] = 0
                 for lane in range(left):
-                    strips[whole * height + i, lane] = line[whole, lane]
+                    line[whole, lane] = given[whole, lane]
 
 
 @kernel
@@ -117,11 +135,11 @@ def export_gradient(plan: Record, work: Rows, flat: Rows, scale: float) -> None:
     """Lay the weights' gradient out as the weights are. `flat` needs one row to spare at its end."""
     for index in range(plan.at.layer_count):
         layer = plan.layers[index]
-        strips, height = work + (plan.at.d_weights + layer.strips), layer.inputs + 1
-        for i in range(height):
-            line = shifted(flat, layer.weights + i * layer.outputs)
-            for strip in range((layer.outputs + LANES - 1) // LANES):
-                line[strip] = scale * strips[strip * height + i]
+        for i in range(layer.inputs + 1):
+            line = work + (plan.at.d_weights + layer.matrix + i * layer.line)
+            target = shifted(flat, layer.weights + i * layer.outputs)
+            for j in range((layer.outputs + LANES - 1) // LANES):
+                target[j] = scale * line[j]
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The compiled functions that Python calls. Each flushes denormals while it runs.
 
-A call works on every `group_stride`th lane group from `first_group` on, so that threads can share a batch.
+A call works on every so many parts of a batch, from a given one on, so that threads can split the batch.
 """
 
 import functools
@@ -19,10 +19,19 @@ from nram_numba.compiling import KERNEL_OPTIONS, compile_cached, inlined, kernel
 from nram_numba.controller import controller_backward, controller_forward, export_gradient, import_weights
 from nram_numba.functions import sigmoid
 from nram_numba.gates import apply_gate
-from nram_numba.lanes import LANES, any_nonzero, flush_denormals, if_less, restore_denormals, zeros
+from nram_numba.lanes import (
+    LANES,
+    SHARE,
+    Lanes,
+    any_nonzero,
+    flush_denormals,
+    if_less,
+    restore_denormals,
+    zeros,
+)
 from nram_numba.losses import loss_and_gradient
 from nram_numba.plan import PACKED, Record
-from nram_numba.rows import Rows, as_integers, record_reader, rows_of
+from nram_numba.rows import Rows, as_integers, record_reader, rows_of, shifted
 from nram_numba.softmax import softmaxes, softmaxes_backward
 
 GATE, STEP, STEP_AND_GRADIENT = range(3)
@@ -57,15 +66,15 @@ def _load_group(at: Record, work: Rows, start: Array, limits: Array, first: int)
 
 
 @kernel
-def _load_objective(at: Record, work: Rows, expected: Array, first: int, bonus: float) -> int:
+def _load_objective(at: Record, work: Rows, expected: Array, first: int) -> int:
     """Mark the scored slots, and list the slot, right value and lane of each. Returns the list's length.
 
-    A spare lane has one step, nothing scored and no bonus, so its gradient is 0.
+    A spare lane has one step, nothing scored and is not `present`, so its gradient is 0.
     """
     answers, count, examples = as_integers(work + at.answers), 0, min(LANES, len(expected) - first)
-    work[at.bonus] = 0
+    work[at.present] = 0
     for lane in range(examples):
-        work[at.bonus, lane] = bonus
+        work[at.present, lane] = 1
     for slot in range(at.register_count + at.cells):
         work[at.scored + slot], column = 0, _column(at, expected, slot)
         for lane in range(examples if column >= 0 else 0):
@@ -86,10 +95,55 @@ def _step_backward(plan: Record, work: Rows, frame: Rows, clip: float, with_entr
     copy(work + at.d_slots, work + (at.d_sources + at.narrow_count * at.width), at.register_count * at.width)
 
 
+@kernel
+def _run_forward(
+    plan: Record, work: Rows, steps: int, answer_count: int, noise: Array, first: int, bonus: float
+) -> Lanes:
+    """Fill the tape of the group that starts at example `first`, and return its entropy bonuses."""
+    at = plan.at
+    answers = as_integers(work + at.answers)
+    bonuses = zeros(work, 1)
+    for step in range(steps):
+        frame = work + (at.tape + step * at.stride)
+        controller_forward(plan, work, frame)
+        frame[at.halt] = work[at.outputs + at.logit_count - 1]
+        draws = (work + at.zero, 0)
+        if len(noise):
+            per_step, per_logit = noise.strides[0] // noise.itemsize, noise.strides[1] // noise.itemsize
+            draws = (shifted(rows_of(noise), step * per_step + first), per_logit)
+        factor = if_less(step, work[at.limits], -bonus * work[at.present], 0)
+        bonuses += softmaxes(plan, work, frame, draws, bonus != 0, factor)
+        circuit_forward(plan, work, frame)
+        clear(frame + at.right, at.register_count + at.cells)
+        for i in range(0, answer_count, 3):
+            slot, value, lane = answers[0, i], answers[0, i + 1], answers[0, i + 2]
+            frame[at.right + slot, lane] = frame[at.stride + slot_offset(at, slot) + value, lane]
+    return bonuses
+
+
+@kernel
+def _run_backward(
+    plan: Record, work: Rows, steps: int, answer_count: int, clip: float, with_entropy: bool
+) -> None:
+    """Go back over the tape, and add the group's gradient to `d_weights`."""
+    at = plan.at
+    answers = as_integers(work + at.answers)
+    clear(work + at.d_slots, (at.register_count + at.cells) * at.width)
+    clear(work + at.d_carry, at.carry_size)
+    for step in range(steps - 1, -1, -1):
+        frame = work + (at.tape + step * at.stride)
+        for i in range(0, answer_count, 3):
+            slot, value, lane = answers[0, i], answers[0, i + 1], answers[0, i + 2]
+            work[at.d_slots + slot * at.width + value, lane] += frame[at.right + slot, lane]
+        _step_backward(plan, work, frame, clip, with_entropy)
+        work[at.outputs + at.logit_count - 1] = frame[at.d_halt]
+        controller_backward(plan, work, frame)
+
+
 def gradient(
     workspace: Array,
-    first_group: int,
-    group_stride: int,
+    first_share: int,
+    share_stride: int,
     packed: Array,
     flat_weights: Array,
     start: Array,
@@ -99,51 +153,27 @@ def gradient(
     loss_kind: int,
     floored: bool,
     epsilon: float,
+    overrun_cost: float,
     clip: float,
     entropy_bonus: float,
     losses: Array,
     gradients: Array,
 ) -> None:
-    """Fill in each example's loss, and each group's share of the batch's mean gradient."""
+    """Fill in each example's loss, and each share's part of the batch's mean gradient."""
     flags, plan = flush_denormals(), _as_plan(packed)
     at, work, with_entropy = plan.at, rows_of(workspace), entropy_bonus != 0
-    slots, wiring_logits = at.register_count + at.cells, at.logit_count - 1
     import_weights(plan, work, rows_of(flat_weights))
-    for group in range(first_group, len(gradients), group_stride):
-        steps = _load_group(at, work, start, limits, group * LANES)
-        answers = as_integers(work + at.answers)
-        answer_count = _load_objective(at, work, expected, group * LANES, entropy_bonus)
-
-        bonuses = zeros(work, 1)
-        for step in range(steps):
-            frame = work + (at.tape + step * at.stride)
-            controller_forward(plan, work, frame)
-            frame[at.halt] = work[at.outputs + wiring_logits]
-            draws = (work + at.zero, 0)
-            if len(noise):
-                draws = (rows_of(noise) + (step * wiring_logits * len(gradients) + group), len(gradients))
-            factor = if_less(step, work[at.limits], -work[at.bonus], 0)
-            bonuses += softmaxes(plan, work, frame, draws, with_entropy, factor)
-            circuit_forward(plan, work, frame)
-            clear(frame + at.right, slots)
-            for i in range(0, answer_count, 3):
-                slot, value, lane = answers[0, i], answers[0, i + 1], answers[0, i + 2]
-                frame[at.right + slot, lane] = frame[at.stride + slot_offset(at, slot) + value, lane]
-
-        rows_of(losses)[group] = bonuses + loss_and_gradient(at, work, steps, loss_kind, floored, epsilon)
-
-        clear(work + at.d_slots, slots * at.width)
-        clear(work + at.d_carry, at.carry_size)
+    for share in range(first_share, len(gradients), share_stride):
         clear(work + at.d_weights, at.weight_rows)
-        for step in range(steps - 1, -1, -1):
-            frame = work + (at.tape + step * at.stride)
-            for i in range(0, answer_count, 3):
-                slot, value, lane = answers[0, i], answers[0, i + 1], answers[0, i + 2]
-                work[at.d_slots + slot * at.width + value, lane] += frame[at.right + slot, lane]
-            _step_backward(plan, work, frame, clip, with_entropy)
-            work[at.outputs + wiring_logits] = frame[at.d_halt]
-            controller_backward(plan, work, frame)
-        export_gradient(plan, work, rows_of(gradients[group]), 1 / len(start))
+        for first in range(share * SHARE, min(len(start), (share + 1) * SHARE), LANES):
+            steps = _load_group(at, work, start, limits, first)
+            answer_count = _load_objective(at, work, expected, first)
+            bonuses = _run_forward(plan, work, steps, answer_count, noise, first, entropy_bonus)
+            cost = overrun_cost * work[at.present]
+            loss = loss_and_gradient(at, work, steps, loss_kind, floored, epsilon, cost)
+            rows_of(losses)[first // LANES] = bonuses + loss
+            _run_backward(plan, work, steps, answer_count, clip, with_entropy)
+        export_gradient(plan, work, rows_of(gradients[share]), 1 / len(start))
     restore_denormals(flags)
 
 
@@ -216,8 +246,9 @@ def compiled(function: Any, dtype: np.dtype[Any]) -> Callable[..., None]:
     plan = given(types.int64, 1)
     examples = (given(types.int64, 2), given(types.int64, 1))
     job = (real[:, ::1], types.int64, types.int64, plan, given(real, 1), *examples)
-    loss = (types.int64, types.boolean, types.float64)
-    objective = (given(types.int64, 2), given(real, 3), *loss, types.float64, types.float64)
+    loss = (types.int64, types.boolean, types.float64, types.float64)
+    noise = types.Array(real, 3, "A", readonly=True)
+    objective = (given(types.int64, 2), noise, *loss, types.float64, types.float64)
     signatures = {
         gradient: (*job, *objective, real[::1], real[:, ::1]),
         output: (*job, types.boolean, real[:, :, ::1]),

@@ -30,6 +30,7 @@ _LOG_2_TAIL = _LOG_2 - _LOG_2_HEAD
 # Adding this to a float32 rounds it to an integer, and leaves that integer plus 127 in the lowest bits.
 _ROUNDER = 1.5 * 2**23 + 127
 _LEAST_NORMAL_LOG = -87.0
+_ZERO_LOG = -88.0  # Its biased exponent is 0, which makes its power exactly 0.
 
 
 def exp(x: Lanes) -> Lanes:
@@ -55,7 +56,9 @@ def _choose_exp(x: Any) -> Any:
 
 @overload(quick_exp, jit_options={"forceinline": True}, strict=False)
 def _choose_quick_exp(x: Any) -> Any:
-    return _scaled_exp if x.dtype == types.float32 and HAS_AVX512 else lambda x: exp(if_less(80, x, 80, x))
+    if x.dtype != types.float32:
+        return lambda x: exp(if_less(80, x, 80, x))
+    return _scaled_exp if HAS_AVX512 else _bounded_exp
 
 
 @overload(log, jit_options={"forceinline": True}, strict=False)
@@ -67,9 +70,21 @@ def _polynomial_exp(x: Lanes) -> Lanes:
     rounded = x * (1 / _LOG_2) + _ROUNDER
     exponent = rounded - _ROUNDER
     r = x - exponent * _LOG_2_HEAD - exponent * _LOG_2_TAIL
+    return if_less(x, _LEAST_NORMAL_LOG, 0, _exp_near_zero(r) * low_bits_as_exponent(rounded))
+
+
+@inlined
+def _exp_near_zero(r: Lanes) -> Lanes:
     # The fifth-degree polynomial from 1 with the least relative error for |r| ≤ log 2 / 2, which is 10⁻⁷.
-    series = 1 + r * (0.99999971 + r * (0.4999915 + r * (0.16667636 + r * (0.04189793 + r * 0.0082903147))))
-    return if_less(x, _LEAST_NORMAL_LOG, 0, series * low_bits_as_exponent(rounded))
+    return 1 + r * (0.99999971 + r * (0.4999915 + r * (0.16667636 + r * (0.04189793 + r * 0.0082903147))))
+
+
+def _bounded_exp(x: Lanes) -> Lanes:
+    x = if_less(80, x, 80, x)
+    x = if_less(x, _ZERO_LOG, _ZERO_LOG, x)
+    rounded = x * (1 / _LOG_2) + _ROUNDER
+    r = x - (rounded - _ROUNDER) * _LOG_2
+    return _exp_near_zero(r) * low_bits_as_exponent(rounded)
 
 
 def _scaled_exp(x: Lanes) -> Lanes:

@@ -1,7 +1,7 @@
 """Explicit vectors for Numba, so that the kernels read like scalar code and still run at full width.
 
-A *row* is one number for each of 16 examples. `Lanes` is a stack of rows held in registers. Arithmetic on it
-is elementwise, and a single row or a plain number stands for as many copies as are needed.
+A *row* is one number for each of 8 or 16 examples. `Lanes` is a stack of rows held in registers. Arithmetic
+on it is elementwise, and a single row or a plain number stands for as many copies as are needed.
 
 LLVM splits the vectors on CPUs with narrower registers.
 """
@@ -18,12 +18,14 @@ from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 16
 BLOCK = 4  # The height of the stacks in the circuit. Distributions are padded with zeros to a multiple of it.
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 HAS_AVX512 = "+avx512dq" in _FEATURES
-# A tile is the sums that a product keeps in registers: BAND blocks. Only AVX-512 has room for several.
-BAND = 4 if HAS_AVX512 else 1
+# A row of float32 fills one register. Wider rows would spill the sums, and crowd the tape out of the cache.
+LANES = 16 if HAS_AVX512 else 8
+SHARE = 16  # The examples whose gradients are added up before they are handed back.
+# A tile is the sums that a product keeps in registers: BAND blocks. AVX-512 has 32 registers, and AVX2 16.
+BAND = 4 if HAS_AVX512 else 3
 TILE = BAND * BLOCK
 
 Lanes = Any  # For annotations: Numba infers the real type.
@@ -179,28 +181,37 @@ def fold(typing: Any, stack: Any, height: Any) -> Any:
     return LanesType(stack.dtype, count)(stack, height), generate
 
 
-@intrinsic(prefer_literal=True)
-def exchanged(typing: Any, stack: Any, bit: Any) -> Any:
-    """Swap one bit, a constant, of each number's row with that of its lane. A single row stands for two.
+def _exchange(builder: Any, rows: list[Any], bit: int) -> list[Any]:
+    """Swap one bit of each number's row with that bit of its lane."""
+    swapped = []
+    for row in range(len(rows)):
+        order = [lane & ~bit | row & bit | LANES * bool(lane & bit) for lane in range(LANES)]
+        swapped.append(shuffle(builder, rows[row & ~bit], rows[row | bit], order))
+    return swapped
 
-    Bit 1 transposes every square of two rows and two lanes, and 1, 2, 4 and 8 together a stack of 16 rows.
-    """
+
+@intrinsic
+def exchanged(typing: Any, stack: Any) -> Any:
+    """Transpose every square of two rows and two lanes. A single row stands for two."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rows, mask = unstack(context, builder, values[0], stack, signature.return_type), bit.literal_value
-        orders = [
-            [lane & ~mask | row & mask | LANES * bool(lane & mask) for lane in range(LANES)]
-            for row in range(len(rows))
-        ]
-        return cgutils.pack_array(
-            builder,
-            [
-                shuffle(builder, rows[row & ~mask], rows[row | mask], order)
-                for row, order in enumerate(orders)
-            ],
-        )
+        rows = unstack(context, builder, values[0], stack, signature.return_type)
+        return cgutils.pack_array(builder, _exchange(builder, rows, 1))
 
-    return LanesType(stack.dtype, max(2, stack.height))(stack, bit), generate
+    return LanesType(stack.dtype, max(2, stack.height))(stack), generate
+
+
+@intrinsic
+def transposed(typing: Any, square: Any) -> Any:
+    """A stack of LANES rows, with its rows and lanes swapped."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = cgutils.unpack_tuple(builder, values[0])
+        for position in range(LANES.bit_length() - 1):
+            rows = _exchange(builder, rows, 1 << position)
+        return cgutils.pack_array(builder, rows)
+
+    return square(square), generate
 
 
 @intrinsic

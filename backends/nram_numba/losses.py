@@ -14,7 +14,9 @@ _PAPER, _EXPECTED, _MIXTURE = range(3)
 
 
 @kernel
-def loss_and_gradient(at: Record, work: Rows, steps: int, kind: int, floored: bool, epsilon: float) -> Lanes:
+def loss_and_gradient(
+    at: Record, work: Rows, steps: int, kind: int, floored: bool, epsilon: float, overrun_cost: Lanes
+) -> Lanes:
     """Each example's loss. In every frame, `right` turns into its own gradient and `d_halt` is filled.
 
     On the way, `stop` is log pₜ and `d_halt` is the gradient of that.
@@ -35,9 +37,12 @@ def loss_and_gradient(at: Record, work: Rows, steps: int, kind: int, floored: bo
     d_later = zeros(work, 1)
     for step in range(steps - 1, -1, -1):
         frame = tape + step * at.stride
-        d_log_stop = frame[at.d_halt]
+        # Past the limit pₜ is 0, so only the last step has an overrun.
+        late = if_less(step + 1, limits, 0, overrun_cost * exp(frame[at.stop]) * sigmoid(-frame[halt]))
+        loss += late
+        d_log_stop = frame[at.d_halt] + late
         d_halt = d_log_stop * sigmoid(-frame[halt]) - d_later * sigmoid(frame[halt])
-        frame[at.d_halt] = if_less(step + 1, limits, d_halt, 0)
+        frame[at.d_halt] = if_less(step + 1, limits, d_halt, -late * sigmoid(frame[halt]))
         d_later += d_log_stop
     return loss
 
@@ -89,7 +94,7 @@ def _by_step(at: Record, work: Rows, steps: int, mixture: bool, floored: bool, e
         frame = tape + step * at.stride
         log_all_right = _guarded_logs(frame + at.right, work + at.scored, slots, floored, epsilon)
         if mixture:
-            joint = frame[at.stop] = frame[at.stop] + log_all_right
+            joint = frame[at.d_halt] = frame[at.stop] + log_all_right
             largest = if_less(largest, joint, joint, largest)
         else:
             frame[at.d_halt] = -exp(frame[at.stop]) * log_all_right
@@ -97,12 +102,12 @@ def _by_step(at: Record, work: Rows, steps: int, mixture: bool, floored: bool, e
     mass = zeros(work, 1)
     if mixture:
         for step in range(steps):
-            mass += exp(tape[step * at.stride + at.stop] - largest)
+            mass += exp(tape[step * at.stride + at.d_halt] - largest)
         loss = -(largest + log(mass))
     for step in range(steps):
         frame = tape + step * at.stride
         if mixture:
-            d_logs = frame[at.d_halt] = -exp(frame[at.stop] - largest) / mass
+            d_logs = frame[at.d_halt] = -exp(frame[at.d_halt] - largest) / mass
         else:
             d_logs = -exp(frame[at.stop])
         for slot in range(slots):

@@ -59,7 +59,7 @@ _LAYOUT = _fields(
     *("sources", "registers", "memory", "written", "wires", "mixing", "d_entropy", "scales"),
     *("right", "halt", "stop", "d_halt"),
     # Offsets in the workspace. `d_slots` is the gradient of the registers, then the cells, after a step.
-    *("zero", "limits", "bonus", "scored", "carry", "spare", "weights", "outputs", "mean", "reads", "tape"),
+    *("zero", "limits", "present", "scored", "carry", "spare", "weights", "outputs", "mean", "reads", "tape"),
     *("d_wires", "d_slots", "d_sources", "d_mixing", "d_carry", "d_inputs", "d_weights"),
     *("live", "answers"),  # Lists of integers: a layer's live inputs, and the scored slots.
 )
@@ -70,8 +70,9 @@ _GATE = _fields("kind", "arity", "wire", "place", "width", "table", "memory", "n
 _WIRE = _fields("logit", "first", "end")
 # A layer's weights and bias are one matrix, whose last input is always 1. Just before it come `carried`
 # inputs from the step before. The first `relus` are ReLUs. `input` and `output` are offsets in a frame.
+# The workspace has the matrix from `matrix` on, with `line` rows for each input.
 _LAYER = _fields(
-    "inputs", "carried", "relus", "outputs", "activation", "weights", "input", "output", "strips"
+    "inputs", "carried", "relus", "outputs", "activation", "weights", "input", "output", "matrix", "line"
 )
 # What the kernels see. `places` has each source's, and `tables` runs on past the record's end.
 PACKED = np.dtype(
@@ -137,11 +138,11 @@ def make_plan(machine: Machine, controller: Controller | None, modulus: int, cel
     at["frame_rows"], at["stride"] = frame.used, frame.used * tape
 
     widest = padded(
-        max(layers["inputs"].max(initial=0), layers["outputs"].max(initial=machine.logits)), LANES
+        max(layers["inputs"].max(initial=0), layers["outputs"].max(initial=machine.logits)), BLOCK * LANES
     )
     carry_size = controller.carry_size if controller else 0
     scratch = _Allocator()
-    at["zero"], at["limits"], at["bonus"], at["scored"] = scratch(1), scratch(1), scratch(1), scratch(slots)
+    at["zero"], at["limits"], at["present"], at["scored"] = scratch(1), scratch(1), scratch(1), scratch(slots)
     at["spare"] = scratch(max(3 * width, 2 * machine.sources, slots))
     at["carry"], at["live"] = scratch(carry_size), scratch(widest // LANES + 1)
     at["weights"], at["outputs"] = scratch(at["weight_rows"]), scratch(widest)
@@ -212,7 +213,7 @@ def _layers(machine: Machine, controller: Controller | None, frame: _Allocator) 
     hidden = [(width, RELU) for width in controller.hidden]
     if type(controller) is not MLP:
         hidden[-1] = (controller.hidden[-1], TANH if type(controller) is RNN else LSTM_CELL)
-    layers, weights, strips = [], _Allocator(), _Allocator()
+    layers, weights, matrices = [], _Allocator(), _Allocator()
     inputs, relus = machine.registers, 0
     for width, activation in [*hidden, (machine.logits, NOTHING)]:
         carried = width if activation in (TANH, LSTM_CELL) else 0
@@ -221,8 +222,9 @@ def _layers(machine: Machine, controller: Controller | None, frame: _Allocator) 
         start = frame(inputs + 1)
         # An output is the next layer's input. An LSTM's gates, old cell and squashed cell come between.
         output = frame(6 * width if activation == LSTM_CELL else 0)
-        matrix, in_strips = weights((inputs + 1) * outputs), strips((inputs + 1) * -(-outputs // LANES))
-        layers.append((inputs, carried, relus, outputs, activation, matrix, start, output, in_strips))
+        line = padded(outputs, BLOCK * LANES) // LANES
+        given, matrix = weights((inputs + 1) * outputs), matrices((inputs + 1) * line)
+        layers.append((inputs, carried, relus, outputs, activation, given, start, output, matrix, line))
         inputs, relus = width, width * (activation == RELU)
     frame(LANES)  # A last hidden layer writes whole tiles.
-    return np.array(layers, _LAYER), strips.used
+    return np.array(layers, _LAYER), matrices.used

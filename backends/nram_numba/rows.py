@@ -13,7 +13,18 @@ from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from nram_numba.lanes import BAND, BLOCK, LANES, TILE, LanesType, row_type, shuffle, tallest, unstack
+from nram_numba.lanes import (
+    BAND,
+    BLOCK,
+    HAS_AVX512,
+    LANES,
+    TILE,
+    LanesType,
+    row_type,
+    shuffle,
+    tallest,
+    unstack,
+)
 
 Rows = Any  # For annotations: Numba infers the real type.
 
@@ -157,13 +168,17 @@ def stack(typing: Any, rows: Any, height: Any) -> Any:
 
 @intrinsic
 def prefetch(typing: Any, rows: Any) -> Any:
-    """Start to bring a row into the second-level cache. Any address will do."""
+    """Start to bring a row into the second-level cache. Any address will do.
+
+    It pays only where a row is a whole cache line, and does nothing otherwise.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         hints = [cgutils.int32_t(hint) for hint in (0, 2, 1)]  # To read, second level, data.
         form = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *(hint.type for hint in hints)])
         function = cgutils.get_or_insert_function(builder.module, form, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(values[0], cgutils.voidptr_t), *hints])
+        if HAS_AVX512:
+            builder.call(function, [builder.bitcast(values[0], cgutils.voidptr_t), *hints])
         return context.get_dummy_value()
 
     return types.none(rows), generate
@@ -195,6 +210,27 @@ def tile(typing: Any, rows: Any, down: Any, across: Any) -> Any:
         return _load(builder, _grid(builder, values[0], rows.dtype, values[1], values[2], BAND))
 
     return LanesType(rows.dtype, TILE)(rows, types.intp, types.intp), generate
+
+
+@intrinsic
+def add_outer(typing: Any, sums: Any, left: Any, down: Any, right: Any, across: Any) -> Any:
+    """A tile, with left[i·down] · right[j·across] added to row j of its block i.
+
+    The right rows are loaded one at a time, so that with AVX2 a whole tile stays in the registers.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = cgutils.unpack_tuple(builder, values[0])
+        lefts = _grid(builder, values[1], sums.dtype, values[2], values[2], BAND)[::BLOCK]
+        factors = [builder.load(address, align=4) for address in lefts]
+        for j, address in enumerate(_grid(builder, values[3], sums.dtype, values[4], values[4], 1)):
+            term = builder.load(address, align=4)
+            for i, factor in enumerate(factors):
+                scaled = builder.fmul(factor, term, flags=("contract",))
+                rows[i * BLOCK + j] = builder.fadd(rows[i * BLOCK + j], scaled, flags=("contract",))
+        return cgutils.pack_array(builder, rows)
+
+    return sums(sums, left, types.intp, right, types.intp), generate
 
 
 @intrinsic

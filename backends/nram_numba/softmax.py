@@ -6,10 +6,10 @@ from nram_numba.compiling import inlined, kernel
 from nram_numba.functions import exp, log, quick_exp
 from nram_numba.lanes import BAND, BLOCK, Lanes, any_nonzero, if_less, zeros
 from nram_numba.plan import Record
-from nram_numba.rows import Rows, prefetch
+from nram_numba.rows import Rows, prefetch, shifted
 from nram_numba.wiring import weights_backward
 
-Noise = tuple[Rows, int]  # The first logit's, and the stride to the next.
+Noise = tuple[Rows, int]  # The first logit's, and how many single numbers lead to the next's.
 
 # Between these, a sum of powers has neither overflowed nor lost a term that matters.
 _LEAST_MASS, _MOST_MASS = math.exp(-10), math.exp(70)
@@ -30,20 +30,20 @@ def softmaxes(
         wire, weights = plan.wires[index], frame + (at.mixing + index * at.source_count)
         logits, draws, reach = (
             work + (at.outputs + wire.logit),
-            noise[0] + wire.logit * stride,
+            shifted(noise[0], wire.logit * stride),
             wire.end - wire.first,
         )
         ahead = frame + (at.stride + at.wires + wire.logit)
         mass = noiseless_mass = moment = shift = zeros(work, 1)
         for k in range(reach):
             logit = logits[k]
-            power = powers[k] = quick_exp(logit + draws[k * stride])
+            power = powers[k] = quick_exp(logit + shifted(draws, k * stride)[0])
             mass += power
             if with_entropy:
                 power = noiseless[k] = quick_exp(logit)
                 noiseless_mass += power
                 moment += power * logit
-            prefetch(draws + (k + _AHEAD) * stride)
+            prefetch(shifted(draws, (k + _AHEAD) * stride))
             prefetch(ahead + k)
         if _is_unsafe(mass):
             mass = _exponentiate_shifted(powers, logits, (draws, stride), reach)[0]
@@ -74,7 +74,7 @@ def _exponentiate_shifted(powers: Rows, logits: Rows, noise: Noise, reach: int) 
     mass = moment = zeros(powers, 1)
     largest = mass - math.inf
     for k in range(reach):
-        logit = powers[k] = logits[k] + noise[0][k * noise[1]]
+        logit = powers[k] = logits[k] + shifted(noise[0], k * noise[1])[0]
         largest = if_less(largest, logit, logit, largest)
     for k in range(reach):
         gap = powers[k] - largest

@@ -17,7 +17,7 @@ def mix(plan: Record, frame: Rows, start: int, stop: int, ahead: Rows) -> Rows:
     at = plan.at
     width, sources = at.width, frame + at.sources
     for index in range(start, stop):
-        wire, head = plan.wires[index], plan.wires[index & -BAND]
+        wire, head = plan.wires[index], plan.wires[index - index % BAND]
         out, weights = frame + (at.wires + index * width), frame + (at.mixing + index * at.source_count)
         if index % BAND == 0:
             for v, columns, first in ((0, BLOCK, wire.first), (BLOCK, width - BLOCK, at.narrow_count)):

@@ -18,8 +18,8 @@ _MOST_BYTES_KEPT = 2**29
 _local = threading.local()
 
 
-def count_groups(examples: int) -> int:
-    return -(-examples // LANES)
+def count_groups(examples: int, size: int = LANES) -> int:
+    return -(-examples // size)
 
 
 def borrow(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
@@ -46,7 +46,7 @@ def share_groups(
     groups: int,
     threads: int,
 ) -> None:
-    """Call `run` on each thread with a workspace, its first lane group, the stride to its next, and `job`."""
+    """Call `run` on each thread with a workspace, its first group, the stride to its next, and `job`."""
     used = min(groups, threads)
     if used == 1:
         return run(borrow(shape, dtype), 0, 1, *job)

@@ -9,7 +9,15 @@ from nram_bench.machine.losses import Loss
 
 def total(loss: Loss, right: Tensor, scored: Tensor, halt_logits: Tensor, limits: Tensor) -> Tensor:
     """The examples' losses, summed. `right` is the chance of each right value: step × slot × example."""
+    summed = _total_surprise(loss, right, scored, _log_stop(halt_logits, limits))
+    if not loss.overrun_cost:
+        return summed
+    within = torch.arange(len(halt_logits), device=limits.device)[:, None] < limits
+    overruns = logsigmoid(-halt_logits).where(within, 0).sum(dim=0).exp()
+    return summed + loss.overrun_cost * overruns.sum()
 
+
+def _total_surprise(loss: Loss, right: Tensor, scored: Tensor, log_stop: Tensor) -> Tensor:
     def log_all(chances: Tensor) -> Tensor:
         if loss.guard == "add":
             # Rounding in a write can leave a chance a hair below zero. The slope there is the slope at zero.
@@ -18,7 +26,6 @@ def total(loss: Loss, right: Tensor, scored: Tensor, halt_logits: Tensor, limits
             guarded = chances.where(chances > loss.epsilon, loss.epsilon)
         return (guarded.log() * scored).sum(dim=-2)
 
-    log_stop = _log_stop(halt_logits, limits)
     if loss.kind == "paper":
         return -(log_stop.exp() * log_all(right)).sum()
     if loss.kind == "expected":

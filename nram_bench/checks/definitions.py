@@ -122,6 +122,11 @@ def stop_probabilities(halt_logits: Array) -> Array:
     return np.array([*stops, still_running])
 
 
+def overrun_probability(halt_logits: Array) -> float:
+    """The chance that none of these steps halts."""
+    return float(stop_probabilities(np.append(halt_logits, 0))[-1])
+
+
 def example_loss(loss: Loss, stops: Array, right: Array) -> float:
     """`right` is step × scored slot."""
 

@@ -172,6 +172,8 @@ class Scenario:
             stops = definitions.stop_probabilities(trace.logits[:limit, row, -1])
             right = trace.slots[:limit, row][:, scored, expected[example, scored]]
             losses[row] = definitions.example_loss(self.loss, stops, right)
+            if cost := self.loss.overrun_cost:
+                losses[row] += cost * definitions.overrun_probability(trace.logits[:limit, row, -1])
             if entropy is not None:
                 losses[row] -= self.entropy_bonus * entropy[:limit, row].sum()
             if corrections is not None:

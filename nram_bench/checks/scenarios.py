@@ -80,6 +80,7 @@ def losses(extras: Extras) -> Iterator[Scenario]:
             yield Scenario(f"{kind}/{guard}", REPEATED, count=5, loss=Loss(kind, guard, 0.07))
         # A product of these guarded probabilities underflows float32.
         yield Scenario(f"{kind}/sharp", modulus=11, sharpness="sharp", loss=Loss(kind, "add", 1e-12))
+        yield Scenario(f"{kind}/overrun", REPEATED, count=5, loss=Loss(kind, "add", 0.07, overrun_cost=3))
     yield Scenario("entropy/soft", entropy_bonus=0.02)
     yield Scenario("entropy/sharp", entropy_bonus=0.02, sharpness="sharp")
     yield Scenario("noise/alone", REPEATED, count=19, steps=3, wiring_noise=0.7)

@@ -20,3 +20,10 @@ def log_stop_probabilities_vjp(halt_logits: Array, limits: Array, d_log_stop: Ar
     d_later[:-1] = np.cumsum(d_log_stop[:0:-1], axis=0)[::-1]
     halt = sigmoid(halt_logits)
     return np.where(step < limits, d_log_stop * (1 - halt) - d_later * halt, 0)
+
+
+def overrun_probabilities(halt_logits: Array, limits: Array) -> tuple[Array, Array]:
+    """Each example's chance of not halting in any step up to its limit, and the gradient of that."""
+    within = np.arange(len(halt_logits))[:, None] < limits
+    overruns = np.exp(-np.where(within, np.logaddexp(0, halt_logits), 0).sum(axis=0))
+    return overruns, np.where(within, -overruns * sigmoid(halt_logits), 0)

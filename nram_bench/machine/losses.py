@@ -7,7 +7,11 @@ import numpy as np
 
 from nram_bench.errors import InputError, unknown_name
 from nram_bench.machine.arrays import Array
-from nram_bench.machine.halting import log_stop_probabilities, log_stop_probabilities_vjp
+from nram_bench.machine.halting import (
+    log_stop_probabilities,
+    log_stop_probabilities_vjp,
+    overrun_probabilities,
+)
 from nram_bench.machine.layout import Machine
 
 LossKind = Literal["paper", "expected", "mixture"]
@@ -26,6 +30,8 @@ class LossTerms(NamedTuple):
 class Loss:
     """One of the losses of docs/machine.md. `guard` chooses between log(q + ε) and log(max(q, ε)).
 
+    `overrun_cost` is added in proportion to the chance that the machine has not halted by its step limit.
+
     >>> idle = nb.compile_program("write(0, read(0)); halt")
     >>> batch = nb.Batch([[1, 0]], expected=[[0, nb.UNSCORED]])
     >>> round(nb.get_backend("numpy").loss(idle, batch, nb.Loss("paper", epsilon=0.01)), 3)  # −log ε
@@ -35,6 +41,7 @@ class Loss:
     kind: LossKind = "mixture"
     guard: Guard = "add"
     epsilon: float = 1e-3
+    overrun_cost: float = 0.0
 
     def __post_init__(self) -> None:
         if self.kind not in get_args(LossKind):
@@ -43,6 +50,10 @@ class Loss:
             raise unknown_name("guard", self.guard, get_args(Guard))
         if not 1e-30 <= self.epsilon < 1:
             raise InputError(f"The loss's epsilon must be at least 1e-30 and below 1, not {self.epsilon}.")
+        if not 0 <= self.overrun_cost < np.inf:
+            raise InputError(
+                f"The loss's overrun_cost must be finite and at least 0, not {self.overrun_cost}."
+            )
 
     def __call__(self, right: Array, scored: Array, halt_logits: Array, limits: Array) -> LossTerms:
         """`right` is q, the probability of each slot's right value: step × example × slot."""
@@ -66,7 +77,11 @@ class Loss:
                 step_weight = np.exp(joint + losses)
                 d_log_stop = -step_weight
             d_right = -step_weight[:, :, None] * slopes
-        return LossTerms(losses, d_right, log_stop_probabilities_vjp(halt_logits, limits, d_log_stop))
+        overruns, d_overruns = overrun_probabilities(halt_logits, limits)
+        d_halt_logits = log_stop_probabilities_vjp(halt_logits, limits, d_log_stop)
+        return LossTerms(
+            losses + self.overrun_cost * overruns, d_right, d_halt_logits + self.overrun_cost * d_overruns
+        )
 
     def _log(self, values: Array, scored: Array) -> tuple[Array, Array]:
         """The guarded log and its slope, both 0 where a slot is not scored."""

@@ -35,7 +35,7 @@ PLUG_INS = (
 CASES = {
     "paper": (4, PAPER_GATES, MLP((24, 17)), 10, 10, 32, Loss()),
     "smallest": (1, BUILT_IN_GATES, RNN((5,)), 2, 2, 1, Loss("paper", "max", 0.4)),
-    "twice": (3, PAPER_GATES * 2, LSTM((7, 9)), 7, 7, 19, Loss("expected")),
+    "twice": (3, PAPER_GATES * 2, LSTM((7, 9)), 7, 7, 19, Loss("expected", overrun_cost=0.7)),
     "read after write": (2, (WRITE, READ, WRITE, SUB, READ), MLP(()), 12, 12, 5, Loss("paper")),
     "no write": (2, (READ, ADD), LSTM((20, 2)), 5, 5, 17, Loss("expected", "max", 0.2)),
     "no memory": (3, (ADD, LT, TWO), MLP((8,)), 21, 0, 6, Loss("mixture", "max", 0.04)),

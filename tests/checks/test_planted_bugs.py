@@ -117,6 +117,12 @@ class EveryExampleGetsTheLongestLimit(Host):
         return super().output(model, batch.with_steps(batch.longest), halt=halt)
 
 
+@fails("losses/paper/overrun")
+class FreeOverruns(Host):
+    def loss(self, model, batch, loss, settings=PLAIN):
+        return super().loss(model, batch, dataclasses.replace(loss, overrun_cost=0), settings)
+
+
 @fails("losses/paper/max")
 class GuardIgnored(Host):
     def loss(self, model, batch, loss, settings=PLAIN):
