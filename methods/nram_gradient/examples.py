@@ -70,6 +70,13 @@ class BatchStream:
         self._unused: dict[tuple[int, int], tuple[Batch, int]] = {}
         self._planned: list[Batch] = []
         self._level = 0
+        self._scores_kept = False
+
+    def score_kept_cells(self) -> None:
+        """From now on, expect each cell that a `clean` program leaves alone to end as it began."""
+        self._scores_kept = True
+        self._unused.clear()
+        self._planned.clear()
 
     def next(self, curriculum: Curriculum) -> Batch:
         if not self._planned or curriculum.level != self._level:
@@ -108,6 +115,15 @@ class BatchStream:
     def _take(self, size: int, count: int, modulus: int) -> tuple[Array, Array]:
         drawn, used = self._unused.get((size, modulus), (None, 0))
         if drawn is None or used + count > len(drawn):
-            drawn, used = self._problem.sample(self._rng, size, max(count, _EXAMPLES_PER_DRAW), modulus), 0
+            drawn, used = self._draw(size, max(count, _EXAMPLES_PER_DRAW), modulus), 0
         self._unused[size, modulus] = drawn, used + count
         return drawn.start[used : used + count], drawn.expected[used : used + count]
+
+    def _draw(self, size: int, count: int, modulus: int) -> Batch:
+        batch = self._problem.sample(self._rng, size, count, modulus)
+        if not self._scores_kept:
+            return batch
+        expected = np.where(self._problem.kept(batch), batch.start, batch.expected)
+        return Batch(
+            batch.start, expected, batch.steps, filled_registers=batch.filled_registers, modulus=modulus
+        )

@@ -19,7 +19,7 @@ def beginning(problem: Problem, rng: np.random.RandomState) -> tuple[Model, "Cen
     if not start and settings.distribution == "own":
         tensors = controller.own_tensors(machine.registers, machine.logits, rng)
         model = start = Model.from_tensors(machine, controller, tensors)
-    centring = Centring(model, settings.centre_inputs)
+    centring = Centring(model, settings.centre_inputs, 0 if problem.start else settings.tested_registers)
     if start:
         parameters = centring.parameters(start.weights.astype(np.float64))
     else:
@@ -31,12 +31,17 @@ def beginning(problem: Problem, rng: np.random.RandomState) -> tuple[Model, "Cen
 def idle_settings(problem: Problem) -> dict[str, Any]:
     """The true value of each setting that the controller cannot take."""
     settings, model = problem.settings.init, problem.start or problem.empty_model()
-    true: dict[str, Any] = {} if model.controller.input_layer else {"centre_inputs": False}
+    true: dict[str, Any] = (
+        {} if model.controller.input_layer else {"centre_inputs": False, "tested_registers": 0}
+    )
+    if problem.start:
+        true["tested_registers"] = 0
     drawn = not problem.start and settings.distribution != "own"
     if drawn and not (model.controller.output_layer or _with_logit_map(model, settings)):
         true |= {"output_scale": settings.scale} | dict.fromkeys(_BIASES, 0.0)
     halting = {} if model.controller.output_layer else {"optimizer.halt_delay": 0}
-    return halting | {f"init.{name}": value for name, value in true.items()}
+    branching = {} if model.controller.input_layer else {"optimizer.branch_decay": 0.0}
+    return halting | branching | {f"init.{name}": value for name, value in true.items()}
 
 
 def _with_logit_map(empty: Model, settings: InitSettings) -> Controller | None:
@@ -81,25 +86,33 @@ def starting_biases(machine: Machine, settings: InitSettings) -> Array:
 
 
 class Centring:
-    """Trains a first layer on 2p − 1, while every model stays a function of p itself."""
+    """Trains a first layer on 2p − 1, while every model stays a function of p itself.
 
-    def __init__(self, empty: Model, enabled: bool) -> None:
-        layer = empty.controller.input_layer if enabled else None
+    With `tested` above 0, the layer sees only that many registers. The others' weights are 0 in every model.
+    """
+
+    def __init__(self, empty: Model, enabled: bool, tested: int = 0) -> None:
+        layer = empty.controller.input_layer if enabled or tested else None
         self._positions = None
         if layer:
             positions = empty.tensors(np.arange(len(empty.weights)))
             self._positions = np.vstack([positions[name] for name in layer])  # The bias is a last row.
-            self._fold = 2 * np.eye(len(self._positions), dtype=np.float32)
-            self._fold[-1], self._fold[-1, -1] = -1, 1
+            self._unmasked = np.eye(len(self._positions), dtype=np.float32)
+            if enabled:
+                self._unmasked *= 2
+                self._unmasked[-1], self._unmasked[-1, -1] = -1, 1
+            self._fold = self._unmasked.copy()
+            if tested:
+                self._fold[:, tested:-1] = 0
 
     def weights(self, parameters: Array) -> Array:
         return parameters if self._positions is None else _mapped(parameters, self._positions, self._fold)
 
     def parameters(self, weights: Array) -> Array:
-        """The inverse of `weights`."""
+        """The inverse of `weights`, where every register is tested."""
         if self._positions is None:
             return weights
-        return _mapped(weights, self._positions, np.linalg.inv(self._fold.astype(np.float64)))
+        return _mapped(weights, self._positions, np.linalg.inv(self._unmasked.astype(np.float64)))
 
     def pull_back(self, d_weights: Array) -> Array:
         return d_weights if self._positions is None else _mapped(d_weights, self._positions, self._fold.T)

@@ -38,6 +38,8 @@ _TECHNIQUES: dict[str, list[Any]] = {
     "init.read_bias": [1.5, 3, 4.5, 6],
     "init.keep_bias": [1, 2, 3, 4.5],
     "loss.entropy_bonus": [0.0001, 0.001, 0.003, 0.01],
+    "loss.overrun_cost": [0.1, 0.3, 1, 3],
+    "optimizer.branch_decay": [0.03, 0.1, 0.2],
     "optimizer.activation_clip": [1, 10, 100],
     "optimizer.gradient_noise": [1e-7, 1e-6, 1e-5, 1e-4, 1e-3],
     "optimizer.wiring_noise": [0.1, 0.3, 0.6, 1.0, 1.5],
@@ -49,7 +51,7 @@ class GradientDescent(Method):
     """Gradient descent on the fuzzy machine, with a curriculum and restarts."""
 
     name = "gradient"
-    revision = 3
+    revision = 4
     attempt_limits: ClassVar = {"updates": "budget.attempt_updates"}
     takes_start = True
     Settings = GradientSettings
@@ -67,16 +69,21 @@ class GradientDescent(Method):
         )
         lowest_level_error = lowest_error = math.inf
         last_progress = 0
+        is_polishing = False
         while trainer.updates < allowed:
             losses = []
             for _ in range(int(min(settings.validation.every, allowed - trainer.updates))):
                 problem.log(updates=1, examples=settings.data.batch)
                 losses.append(trainer.update())
-            model = trainer.model
             level = curriculum.level
             problem.log(loss=fmean(losses), level=level, path=trainer.path)
-            errors = yield _with_more_steps(problem, model, level, rng)
-            level_error = problem.level_error(model, level)
+            errors = yield _with_more_steps(problem, trainer.candidate, level, rng)
+            level_error = problem.level_error(trainer.model, level)
+            # The first two sets ask for right answers, and any later ones for `robust` and `clean`.
+            if not is_polishing and not any(errors[:2]):
+                is_polishing = True
+                trainer.start_polishing(keep_rest=problem.validation.clean)
+                last_progress = trainer.updates
             if errors[0] < lowest_error - _LEAST_PROGRESS:
                 lowest_error = errors[0]
                 last_progress = trainer.updates

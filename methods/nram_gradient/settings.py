@@ -28,6 +28,7 @@ class InitSettings(_Section):
     scale: Amount = 1.0
     output_scale: Amount = 0.3
     centre_inputs: bool = True
+    tested_registers: Count = 0
     register_bias: Bias = 2.0
     read_bias: Bias = 3.0
     chain_bias: Bias = 0.0
@@ -39,6 +40,7 @@ class LossSettings(_Section):
     kind: Literal["paper", "expected", "mixture"] = "mixture"
     guard: Literal["add", "max"] = "add"
     epsilon: float = Field(default=1e-3, ge=1e-30, lt=1)
+    overrun_cost: Amount = 0.0
     l2: Amount = 0.0
     entropy_bonus: Amount = 0.001
     entropy_decay: float = Field(default=500.0, gt=0)
@@ -56,8 +58,11 @@ class OptimizerSettings(_Section):
     normalise: Amount = 0.0
     gradient_noise: Amount = 0.0
     wiring_noise: Amount = 0.3
+    steady_noise: bool = False
     weight_decay: Amount = 0.0
+    branch_decay: Amount = 0.0
     halt_delay: Count = 0
+    polish_rate: float = Field(default=1.0, gt=0, le=1)
 
 
 class DataSettings(_Section):
@@ -80,6 +85,7 @@ class CurriculumSettings(_Section):
 
 class ValidationSettings(_Section):
     every: PositiveCount = 100
+    average: PositiveCount = 1
     step_factor: int = Field(default=1, ge=1, le=100)
 
 

@@ -10,8 +10,7 @@ from nram_bench import Array, Batch, Loss, Model, Problem, Settings, StepLimit
 from nram_gradient.chain import Chain, update_rule
 from nram_gradient.examples import BatchStream, Curriculum
 from nram_gradient.initialisation import beginning
-
-_NOISE_OFFSETS = 2**16
+from nram_gradient.noise import WiringNoise
 
 
 class DivergedError(ArithmeticError):
@@ -31,8 +30,10 @@ class Trainer:
         self._chain = Chain(backend.optimizer(self.rule), recipe.optimizer, rng)
         self._chain_state = self._chain.init(self._parameters)
         self._stream = BatchStream(problem, rng)
-        self._noise_pool: Array = np.zeros(0, backend.dtype)
-        self.loss = Loss(recipe.loss.kind, recipe.loss.guard, recipe.loss.epsilon)
+        self._noise = WiringNoise(recipe.optimizer, self._empty.machine, backend.dtype, rng)
+        self._average = self._parameters
+        self._rate = 1.0
+        self.loss = Loss(recipe.loss.kind, recipe.loss.guard, recipe.loss.epsilon, recipe.loss.overrun_cost)
         self.curriculum = Curriculum(recipe.curriculum, problem.sizes)
         self.updates = 0
         self.path: str | None = None
@@ -40,6 +41,17 @@ class Trainer:
     @property
     def model(self) -> Model:
         return self._empty.with_weights(self._centring.weights(self._parameters))
+
+    @property
+    def candidate(self) -> Model:
+        """The model with its recent weights averaged, which takes the jitter out of its wires."""
+        return self._empty.with_weights(self._centring.weights(self._average))
+
+    def start_polishing(self, *, keep_rest: bool) -> None:
+        """Go on in smaller moves. With `keep_rest`, also score the cells that must stay as they are."""
+        self._rate = self._recipe.optimizer.polish_rate
+        if keep_rest:
+            self._stream.score_kept_cells()
 
     def next_batch(self) -> Batch:
         return self._stream.next(self.curriculum)
@@ -49,7 +61,7 @@ class Trainer:
         return Settings(
             recipe.optimizer.activation_clip,
             recipe.loss.entropy_bonus * math.exp(-self.updates / recipe.loss.entropy_decay),
-            self._wiring_noise(batch) if recipe.optimizer.wiring_noise else None,
+            self._noise.draw(batch) if recipe.optimizer.wiring_noise else None,
         )
 
     @np.errstate(all="ignore")  # Divergence is reported below, once.
@@ -61,19 +73,38 @@ class Trainer:
         if l2 := self._recipe.loss.l2:
             loss += l2 * float(np.square(self._parameters).sum())
             gradient = gradient + 2 * l2 * self._parameters
-        if waiting := self.updates < self._recipe.optimizer.halt_delay:
-            held, gradient = self._parameters[self._halting], gradient.copy()
-            gradient[self._halting] = 0
-        self._parameters, self._chain_state = self._chain.update(
-            self._parameters, gradient, self._chain_state
-        )
-        if waiting:  # Weight decay and gradient noise would move them too.
-            self._parameters = self._parameters.copy()
-            self._parameters[self._halting] = held
+        self._descend(gradient)
         self.updates, self.path = self.updates + 1, result.path
         if not math.isfinite(loss):  # Validation refuses weights that are not.
             raise DivergedError(f"The loss stopped being finite at update {self.updates:,}.")
         return loss
+
+    def _descend(self, gradient: Array) -> None:
+        before, optimizer = self._parameters, self._recipe.optimizer
+        waiting = self.updates < optimizer.halt_delay
+        if waiting:
+            gradient = gradient.copy()
+            gradient[self._halting] = 0
+        after, self._chain_state = self._chain.update(before, gradient, self._chain_state)
+        if optimizer.branch_decay:
+            after = after - self._branch_decays * before
+        if self._rate != 1:
+            after = before + self._rate * (after - before)
+        if waiting:  # Weight decay and gradient noise would move them too.
+            after = after.copy()
+            after[self._halting] = before[self._halting]
+        self._parameters = after
+        span = min(self._recipe.validation.average, self.updates + 1)
+        self._average = after if span == 1 else self._average + (after - self._average) / span
+
+    @cached_property
+    def _branch_decays(self) -> Array:
+        """The share that each parameter loses in an update. Only the weights on the inputs lose any."""
+        optimizer = self._recipe.optimizer
+        decays = np.zeros_like(self._parameters)
+        if layer := self._empty.controller.input_layer:
+            self._empty.tensors(decays)[layer[0]][...] = optimizer.learning_rate * optimizer.branch_decay
+        return decays
 
     @cached_property
     def _halting(self) -> Array:
@@ -81,15 +112,3 @@ class Trainer:
         positions = self._empty.tensors(np.arange(len(self._parameters)))
         layer = self._empty.controller.output_layer or ()
         return np.array([position for name in layer for position in positions[name][..., -1].flat], np.intp)
-
-    def _wiring_noise(self, batch: Batch) -> Array:
-        """A random window on a pool of Gumbel noise. Drawing it afresh would cost more than the gradient."""
-        shape = (batch.longest, self._empty.machine.logits - 1, len(batch))
-        count = math.prod(shape)
-        if (lacking := count + _NOISE_OFFSETS - len(self._noise_pool)) > 0:
-            uniform = self._rng.random_sample(lacking).clip(1e-300)  # `gumbel` takes its logs one by one.
-            more = -self._recipe.optimizer.wiring_noise * np.log(-np.log(uniform))
-            self._noise_pool = np.concatenate([self._noise_pool, more], dtype=self._noise_pool.dtype)
-            self._noise_pool.flags.writeable = False
-        offset = int(self._rng.random_sample() * _NOISE_OFFSETS)
-        return self._noise_pool[offset : offset + count].reshape(shape)

@@ -110,8 +110,74 @@ def test_batches_follow_the_curriculum_as_it_rises_and_repeat_no_example():
 def test_the_wiring_noise_is_gumbel():
     learner = Learner(setup_of("copy", wiring_noise=0.5))
     trainer = Trainer(learner.problem, np.random.RandomState(0))
-    noise = trainer.settings(trainer.next_batch()).wiring_noise
+    noise = np.concatenate([trainer.settings(trainer.next_batch()).wiring_noise.ravel() for _ in range(9)])
     assert (noise.mean(), noise.std()) == pytest.approx((np.euler_gamma / 2, np.pi / 24**0.5), rel=0.03)
+
+
+@pytest.mark.parametrize("steady", [False, True])
+def test_each_example_has_its_own_noise_and_steady_noise_lasts_for_all_steps(steady):
+    learner = Learner(setup_of("copy", steady_noise=steady))
+    trainer = Trainer(learner.problem, np.random.RandomState(0))
+    noise = trainer.settings(trainer.next_batch()).wiring_noise
+    assert (noise[0] == noise[-1]).all() == steady
+    assert len(set(noise[0, 0])) == noise.shape[2]
+    assert abs(np.corrcoef(noise[0, :, 0], noise[0, :, 1])[0, 1]) < 0.2
+
+
+def train(updates, polish=False, **overrides):
+    """A linear controller's input weights and bias, before and after each update."""
+    learner = Learner(setup_of("copy", hidden=[], centre_inputs=False, **overrides))
+    trainer = Trainer(learner.problem, np.random.RandomState(0))
+    if polish:
+        trainer.start_polishing(keep_rest=False)
+    course = [trainer.model.weights]
+    for _ in range(updates):
+        trainer.update()
+        course.append(trainer.model.weights)
+    return np.reshape(course, (updates + 1, 7, -1)), trainer
+
+
+def test_branch_decay_shrinks_the_input_weights_and_not_the_bias():
+    (start, plain), _ = train(1, learning_rate=0.1)
+    (_, decayed), _ = train(1, learning_rate=0.1, branch_decay=2)
+    np.testing.assert_allclose(decayed[:-1], plain[:-1] - 0.2 * start[:-1], atol=1e-6)
+    np.testing.assert_array_equal(decayed[-1], plain[-1])
+
+
+def test_polishing_scales_the_whole_update():
+    (start, plain), _ = train(1, polish_rate=0.25, weight_decay=0.1)
+    (_, polished), _ = train(1, polish=True, polish_rate=0.25, weight_decay=0.1)
+    np.testing.assert_allclose(polished - start, (plain - start) / 4, atol=1e-6)
+
+
+def test_a_candidate_has_the_recent_weights_averaged():
+    course, trainer = train(3, average=2)
+    expected = (course[1] + course[2]) / 4 + course[3] / 2
+    np.testing.assert_allclose(trainer.candidate.weights, expected.ravel(), atol=1e-6)
+
+
+@pytest.mark.parametrize("centred", [False, True])
+def test_an_untested_register_never_reaches_the_controller(centred):
+    learner = Learner(setup_of("copy", tested_registers=2, centre_inputs=centred, gradient_noise=0.1))
+    trainer = Trainer(learner.problem, np.random.RandomState(0))
+    trainer.update()
+    assert trainer.candidate.tensors()["layers.0.weight"].any(axis=1).tolist() == [True] * 2 + [False] * 4
+
+
+@pytest.mark.parametrize("keep_rest", [False, True])
+def test_polishing_for_clean_scores_the_rest_of_the_memory_but_not_its_scratch(keep_rest):
+    learner = Learner(setup_of("reach"))
+    trainer = Trainer(learner.problem, np.random.RandomState(0))
+    trainer.next_batch()
+    trainer.start_polishing(keep_rest=keep_rest)
+    batch = trainer.next_batch()
+    assert (batch.expected[:, :2] == (batch.start[:, :2] if keep_rest else nram_bench.UNSCORED)).all()
+    assert (batch.expected[:, -1] == nram_bench.UNSCORED).all()
+
+
+def test_gradient_descent_learns_a_clean_program():
+    ((record, _),) = nram_bench.run("increment", overrides={"validation.clean": True}, updates=30_000)
+    assert record.clean
 
 
 def test_halting_alone_waits_out_its_delay():
@@ -234,6 +300,6 @@ def test_a_revision_pins_a_short_run():
     """If this fails, results have changed: raise the revision of what changed them, and pin them anew."""
     overrides = {"every": 10, "validation.examples": 8}
     ((record, model),) = nram_bench.run("listk", updates=30, overrides=overrides, dtype="float64")
-    assert (GradientDescent.revision, nram_bench.get_backend("numba").revision) == (3, 2)
-    assert np.abs(model.weights).sum() == pytest.approx(23313.485214, rel=1e-6)
-    assert record.history[0].curve.loss == pytest.approx([1.466, 0.4241, 0.4541], abs=2e-4)
+    assert (GradientDescent.revision, nram_bench.get_backend("numba").revision) == (4, 3)
+    assert np.abs(model.weights).sum() == pytest.approx(11742.006682, rel=1e-6)
+    assert record.history[0].curve.loss == pytest.approx([1.7718, 0.853, 0.0145], abs=2e-4)
