@@ -93,11 +93,12 @@ class Centring:
 
     def __init__(self, empty: Model, enabled: bool, tested: int = 0) -> None:
         layer = empty.controller.input_layer if enabled or tested else None
-        self._positions = None
+        self._layer: Array | slice | None = None
         if layer:
             positions = empty.tensors(np.arange(len(empty.weights)))
-            self._positions = np.vstack([positions[name] for name in layer])  # The bias is a last row.
-            self._unmasked = np.eye(len(self._positions), dtype=np.float32)
+            rows = np.vstack([positions[name] for name in layer])  # The bias is a last row.
+            self._layer = _select(rows.ravel())
+            self._unmasked = np.eye(len(rows), dtype=np.float32)
             if enabled:
                 self._unmasked *= 2
                 self._unmasked[-1], self._unmasked[-1, -1] = -1, 1
@@ -106,19 +107,26 @@ class Centring:
                 self._fold[:, tested:-1] = 0
 
     def weights(self, parameters: Array) -> Array:
-        return parameters if self._positions is None else _mapped(parameters, self._positions, self._fold)
+        return parameters if self._layer is None else _mapped(parameters, self._layer, self._fold)
 
     def parameters(self, weights: Array) -> Array:
         """The inverse of `weights`, where every register is tested."""
-        if self._positions is None:
+        if self._layer is None:
             return weights
-        return _mapped(weights, self._positions, np.linalg.inv(self._unmasked.astype(np.float64)))
+        return _mapped(weights, self._layer, np.linalg.inv(self._unmasked.astype(np.float64)))
 
     def pull_back(self, d_weights: Array) -> Array:
-        return d_weights if self._positions is None else _mapped(d_weights, self._positions, self._fold.T)
+        return d_weights if self._layer is None else _mapped(d_weights, self._layer, self._fold.T)
 
 
-def _mapped(vector: Array, positions: Array, matrix: Array) -> Array:
+def _select(positions: Array) -> Array | slice:
+    """A slice where one will do, since indexing by position costs more than the product itself."""
+    first = int(positions[0])
+    is_run = np.array_equal(positions, first + np.arange(len(positions)))
+    return slice(first, first + len(positions)) if is_run else positions
+
+
+def _mapped(vector: Array, layer: Array | slice, matrix: Array) -> Array:
     mapped = vector.copy()
-    mapped.put(positions, matrix.dot(vector.take(positions)))
+    mapped[layer] = matrix.dot(vector[layer].reshape(len(matrix), -1)).ravel()
     return mapped

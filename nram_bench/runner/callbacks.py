@@ -18,9 +18,9 @@ class Validation:
     `loss` and `level` are as the method logged them, and the first of `errors` is the learning curve's.
 
     >>> seen = []
-    >>> _ = nb.run("swap", updates=200, callback=seen.append)
+    >>> _ = nb.run("swap", updates=100, callback=seen.append)
     >>> [(each.task, each.updates) for each in seen]
-    [('swap', 100), ('swap', 200)]
+    [('swap', 50), ('swap', 100)]
     """
 
     key: str

@@ -89,7 +89,8 @@ def test_a_file_is_named_by_flag_or_in_an_experiment(sweeps):
 )
 def test_the_models_step_limit_holds_on_its_own_task_unless_another_is_set(tune, task, settings, limit):
     seen = []
-    tune(model_of(task=task, step_limit=StepLimit(0, 1)), *settings, callback=seen.append)
+    start = model_of(task=task, step_limit=StepLimit(0, 1))
+    tune(start, "step_factor=1", *settings, callback=seen.append)  # Or a model that halts would get more.
     assert {(each.candidate.task, each.candidate.step_limit) for each in seen} == {("tiny", limit)}
 
 
