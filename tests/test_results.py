@@ -1,6 +1,5 @@
 """What results/ publishes agrees with the code."""
 
-import re
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from nram_bench.verification.tables import check_tables
 from nram_bench.verification.verify import Verifier, verify
 
 RESULTS = Path(__file__).parents[1] / "results"
+README = (RESULTS.parent / "README.md").read_text(encoding="utf-8")
 HELD_BACK = read_experiment(RESULTS / "held-back" / "experiment.toml")[0].tasks
 EXPERIMENTS = sorted(file.parent for file in RESULTS.glob("*/runs.csv"))
 TASKS = [*Registry().suite("paper"), *Registry().suite("textbook")]
@@ -128,47 +128,28 @@ def test_the_leaderboard_gave_four_methods_every_task_and_equal_seconds_on_one_p
     assert len(leaderboard[["cpu", "threads"]].drop_duplicates()) == 1
 
 
-def test_the_readme_has_the_leaderboards_figures(leaderboard):
-    lines = (RESULTS.parent / "README.md").read_text(encoding="utf-8").splitlines()
-
-    def cells(name):
-        (line,) = (line for line in lines if line.startswith(f"| `{name}` |"))
-        return [cell.strip() for cell in line.split("|")[2:-1]]
-
-    def rate(passed):
-        return f"{passed.sum()} of {len(passed)}"
-
-    def seconds(runs):
-        if not runs["solved"].any():
-            return "–"
-        cost = runs["cpu_seconds"].sum() / runs["solved"].sum()
-        return f"{cost:.1f}" if cost < 9.95 else f"{float(f'{cost:.2g}'):,.0f}"
-
-    for task, runs in leaderboard.groupby("task"):
-        of = dict(list(runs.groupby("method")))
-        nrams = [
-            (rate(of[m]["solved"]), rate(of[m]["robust"]), seconds(of[m])) for m in ("search", "gradient")
-        ]
-        assert cells(task) == [
-            *nrams[0],
-            *nrams[1],
-            *(rate(of[m]["solved"]) for m in ("lstm", "transformer")),
-        ]
-    for method, runs in leaderboard.groupby("method"):
-        won = runs.groupby("task")["solved"].mean() > 0.5
-        suites = [rate(won[list(Registry().suite(suite))]) for suite in ("paper", "textbook")]
-        assert cells(method) == [*suites, rate(runs["solved"]), seconds(runs)]
+def count_tasks(runs, score):
+    """Those on which more than half of the runs have the score."""
+    return int((runs.groupby("task")[score].mean() > 0.5).sum())
 
 
-def test_the_readme_has_what_the_search_learns():
-    readme = (RESULTS.parent / "README.md").read_text(encoding="utf-8")
-    section = readme.partition("## What the search learns")[2].partition("\n## ")[0]
-    suites = nram_bench.load_results(RESULTS / "search").runs.groupby("task")["robust"].sum() >= 3
-    files = nram_bench.load_results(RESULTS / "psb1").runs.groupby("task")["solved"].sum() >= 3
-    for tasks in (TASKS, Registry().suite("classics")):
-        assert f"| {suites[tasks].sum()} of {len(tasks)} |" in section
-    missed = {*suites.index[~suites], *files.index[~files]}
-    assert set(re.findall(r"`([\w-]+)`", section)) - {"robust"} == missed
+@pytest.mark.parametrize("method", ["search", "gradient"])
+@pytest.mark.parametrize("suite", ["paper", "textbook", "classics"])
+def test_the_readme_has_each_methods_tasks_by_suite(method, suite):
+    tasks = Registry().suite(suite)
+    runs = nram_bench.load_results(RESULTS / method).runs.query("task in @tasks")
+    assert set(runs["task"]) in (set(tasks), set())
+    counts = [str(count_tasks(runs, score)) if len(runs) else "not run" for score in SCORES[1:]]
+    assert f"| `{suite}` | {len(tasks)} | `{method}` | {' | '.join(counts)} |" in README
+
+
+def test_the_readme_has_the_other_experiments_figures(leaderboard):
+    clean = nram_bench.load_results(RESULTS / "clean").runs
+    assert f"`gradient` is `clean` on {count_tasks(clean, 'clean')} of the paper's ten" in README
+    files = nram_bench.load_results(RESULTS / "psb1").runs
+    assert f"solves {count_tasks(files, 'solved')} of {files['task'].nunique()} problems" in README
+    for method in ("lstm", "transformer"):
+        assert count_tasks(leaderboard[leaderboard["method"] == method], "solved") == 1
 
 
 def test_the_search_publishes_no_wrong_program():

@@ -75,7 +75,8 @@ def test_ones_own_row_stands_beside_the_real_ones(cli):
     for method, protocol in (
         ("search r3", 2),
         ("search r2", 1),
-        ("gradient", 1),
+        ("gradient r4", 2),
+        ("gradient r3", 1),
         ("lstm", 1),
         ("transformer", 1),
     ):
