@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nram_bench import Adam, Array, InputError, Optimizer, Problem
+from nram_gradient.noise import Pool
 from nram_gradient.settings import OptimizerSettings
 
 _NOISE_DECAY = 0.55
@@ -20,21 +21,21 @@ class Chain(Optimizer):
         self._rule, self._settings, self._rng = rule, settings, rng
 
     def init(self, weights: Array) -> Any:
-        return 0, self._rule.init(weights)
+        return 0, self._rule.init(weights), Pool(self._rng.standard_normal, weights.dtype, self._rng)
 
     def update(self, weights: Array, gradient: Array, state: Any) -> tuple[Array, Any]:
         settings = self._settings
-        done, rule_state = state
+        done, rule_state, normals = state
         scale = 1.0
         if (settings.norm_clip or settings.normalise) and (norm := _norm(gradient)):
             scale = (settings.normalise or min(norm, settings.norm_clip)) / norm
         if settings.gradient_noise:
             deviation = math.sqrt(settings.gradient_noise / (1 + done) ** _NOISE_DECAY)
-            noise = self._rng.normal(0, deviation, gradient.shape).astype(gradient.dtype)
-            gradient, scale = gradient * scale + noise, 1.0
+            gradient = gradient * scale + deviation * normals.take_window(len(gradient))
+            scale = 1.0
         decay = settings.learning_rate * settings.weight_decay
         updated, rule_state = self._rule.scaled_update(weights, gradient, rule_state, scale, decay)
-        return updated, (done + 1, rule_state)
+        return updated, (done + 1, rule_state, normals)
 
 
 def update_rule(problem: Problem) -> Optimizer:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nram_bench import Array, Batch, Problem
+from nram_bench import UNSCORED, Array, Batch, Problem
 from nram_gradient.settings import CurriculumSettings
 
 # Sampling costs by the call, hardly by the example.
@@ -12,6 +12,8 @@ _EXAMPLES_PER_PLAN = 1_600
 # A batch costs what its largest example does, so this many in a row share their examples out by size.
 # They are few, so that Adam's momentum still averages over the whole mixture.
 _BATCHES_PER_SORT = 4
+_IDLE_EXAMPLES = 64
+_LEAST_IDLE_ERROR = 0.05  # At the smallest sizes there may be nothing to do.
 
 
 class Curriculum:
@@ -28,10 +30,14 @@ class Curriculum:
     def level(self) -> int:
         return self.sizes[self._index]
 
+    @property
+    def is_at_top(self) -> bool:
+        return self.level == self.sizes[-1]
+
     def advance(self, error: float, update: int) -> bool:
         """Rise by one size if the error at this level allows it."""
         due = update - self._last_rise >= self._settings.least_updates
-        if not due or error >= self._settings.threshold or self.level == self.sizes[-1]:
+        if not due or error >= self._settings.threshold or self.is_at_top:
             return False
         self._index += 1
         self._last_rise = update
@@ -56,6 +62,18 @@ class Curriculum:
         shares = (1 - self._settings.focus) * mixture
         shares[self._index] += self._settings.focus
         return shares
+
+
+def measure_idle_errors(problem: Problem, sizes: list[int], rng: np.random.RandomState) -> dict[int, float]:
+    """Return the error of doing nothing at each size, or 1 if the curriculum is not relative to that."""
+    if not problem.settings.curriculum.relative:
+        return dict.fromkeys(sizes, 1.0)
+    errors = {}
+    for size in sizes:
+        batch = problem.sample(rng, size, _IDLE_EXAMPLES)
+        must_change = (batch.start != batch.expected)[batch.expected != UNSCORED]
+        errors[size] = max(_LEAST_IDLE_ERROR, float(must_change.mean()))
+    return errors
 
 
 class BatchStream:

@@ -13,13 +13,13 @@ import numpy as np
 from nram_bench import Adam, InputError, Method, Model, Problem, StepLimit, require_room, run_discrete
 from nram_gradient import schedule
 from nram_gradient.chain import Chain, update_rule
-from nram_gradient.examples import Curriculum
+from nram_gradient.examples import Curriculum, measure_idle_errors
 from nram_gradient.initialisation import idle_settings
+from nram_gradient.patience import Patience
 from nram_gradient.settings import GradientSettings
 from nram_gradient.update import Trainer
 
-# A smaller fall in the error is the noise of a few validation examples.
-_LEAST_PROGRESS = 0.03
+_REDRAWN_SECTIONS = ("loss.", "optimizer.", "data.")  # A revived attempt keeps its machine.
 _HALTING_EXAMPLES = 16
 _MEASURED_ROWS = 1_000
 # Past both of these, a budget in updates takes many hours of a core. Work is examples × steps × M².
@@ -51,7 +51,7 @@ class GradientDescent(Method):
     """Gradient descent on the fuzzy machine, with a curriculum and restarts."""
 
     name = "gradient"
-    revision = 4
+    revision = 5
     attempt_limits: ClassVar = {"updates": "budget.attempt_updates"}
     takes_start = True
     Settings = GradientSettings
@@ -64,12 +64,13 @@ class GradientDescent(Method):
         budget = settings.budget
         trainer = Trainer(problem, rng)
         curriculum = trainer.curriculum
+        idle_errors = measure_idle_errors(problem, curriculum.sizes, rng)
         allowed = min(
             budget.attempt_updates or math.inf, (budget.updates or math.inf) - problem.spent.updates
         )
-        lowest_level_error = lowest_error = math.inf
-        last_progress = 0
-        is_polishing = False
+        patience = Patience(budget, 0)
+        lowest_errors = [math.inf]
+        revivals = 0
         while trainer.updates < allowed:
             losses = []
             for _ in range(int(min(settings.validation.every, allowed - trainer.updates))):
@@ -78,24 +79,23 @@ class GradientDescent(Method):
             level = curriculum.level
             problem.log(loss=fmean(losses), level=level, path=trainer.path)
             errors = yield _with_more_steps(problem, trainer.candidate, level, rng)
-            level_error = problem.level_error(trainer.model, level)
             # The first two sets ask for right answers, and any later ones for `robust` and `clean`.
-            if not is_polishing and not any(errors[:2]):
-                is_polishing = True
+            if not trainer.is_polishing and not any(errors[:2]):
                 trainer.start_polishing(keep_rest=problem.validation.clean)
-                last_progress = trainer.updates
-            if errors[0] < lowest_error - _LEAST_PROGRESS:
-                lowest_error = errors[0]
-                last_progress = trainer.updates
-            if level_error < lowest_level_error - _LEAST_PROGRESS:
-                lowest_level_error = level_error
-                last_progress = trainer.updates
+                patience.note_progress(trainer.updates)
+            if curriculum.is_at_top and errors < lowest_errors:
+                lowest_errors = errors
+                trainer.keep_candidate()
+            level_error = problem.level_error(trainer.model, level) / idle_errors[level]
+            patience.note_errors(errors[0], level_error, trainer.updates)
             if curriculum.advance(level_error, trainer.updates):
-                lowest_level_error = math.inf
-                last_progress = trainer.updates
-            waited = trainer.updates - max(last_progress, settings.optimizer.halt_delay)
-            if budget.patience and waited >= budget.patience + budget.persistence * last_progress:
-                return "stuck"
+                patience.note_new_level(trainer.updates)
+            if patience.has_run_out(trainer.updates, not_before=settings.optimizer.halt_delay):
+                if not curriculum.is_at_top or revivals == budget.revivals:
+                    return "stuck"
+                revivals += 1
+                trainer.revive(schedule.draw_settings(problem, rng, _REDRAWN_SECTIONS))
+                patience = Patience(budget, trainer.updates)
         return None
 
     def check(self, problem: Problem) -> dict[str, Any]:

@@ -9,10 +9,11 @@ import numpy as np
 from nram_bench import Problem
 
 
-def draw_settings(problem: Problem, rng: np.random.RandomState) -> Problem:
-    """Return the problem with one choice drawn for each setting in the schedule."""
+def draw_settings(problem: Problem, rng: np.random.RandomState, sections: tuple[str, ...] = ("",)) -> Problem:
+    """Return the problem with one choice drawn for each scheduled setting, by default in all sections."""
     choices = problem.settings.schedule
-    drawn = {key: choices[key][rng.randint(len(choices[key]))] for key in sorted(choices)}
+    keys = sorted(key for key in choices if key.startswith(sections))
+    drawn = {key: choices[key][rng.randint(len(choices[key]))] for key in keys}
     return with_settings(problem, drawn)
 
 

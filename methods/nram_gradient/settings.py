@@ -77,6 +77,7 @@ class CurriculumSettings(_Section):
     start: Cells = 6
     largest: Cells = 10
     threshold: Share = 0.1
+    relative: bool = False
     least_updates: Count = 100
     focus: Share = 0.0
     ahead: bool = True
@@ -94,6 +95,7 @@ class BudgetSettings(_Section):
     attempt_updates: Count = 3_000
     patience: Count = 1_000
     persistence: Amount = 0.0
+    revivals: Count = 0
 
 
 class GradientSettings(_Section):

@@ -21,22 +21,34 @@ class Trainer:
     """Starts from fresh weights. Everything random comes from `rng`, so backends see the same numbers."""
 
     def __init__(self, problem: Problem, rng: np.random.RandomState) -> None:
-        recipe, backend = problem.settings, problem.backend
-        self._recipe, self._backend, self._rng = recipe, backend, rng
-        self._empty, self._centring, self._parameters = beginning(problem, rng)
-        if steps := recipe.machine.steps:
+        self._backend = problem.backend
+        self._rng = rng
+        self._empty, self._centring, parameters = beginning(problem, rng)
+        if steps := problem.settings.machine.steps:
             self._empty = replace(self._empty, step_limit=StepLimit(*steps))
+        self.curriculum = Curriculum(problem.settings.curriculum, problem.sizes)
+        self.updates = 0
+        self.path: str | None = None
+        self._kept = parameters
+        self.revive(problem)
+
+    def keep_candidate(self) -> None:
+        """Make the present candidate the one that `revive` goes back to."""
+        self._kept = self._average
+
+    def revive(self, problem: Problem) -> None:
+        """Go on from the kept weights, with a fresh optimizer and this problem's settings."""
+        recipe, backend, rng = problem.settings, self._backend, self._rng
+        self._recipe = recipe
+        self._parameters = self._average = self._kept
         self.rule = update_rule(problem)
         self._chain = Chain(backend.optimizer(self.rule), recipe.optimizer, rng)
         self._chain_state = self._chain.init(self._parameters)
         self._stream = BatchStream(problem, rng)
         self._noise = WiringNoise(recipe.optimizer, self._empty.machine, backend.dtype, rng)
-        self._average = self._parameters
-        self._rate = 1.0
+        self._branch_decays = self._list_branch_decays()
         self.loss = Loss(recipe.loss.kind, recipe.loss.guard, recipe.loss.epsilon, recipe.loss.overrun_cost)
-        self.curriculum = Curriculum(recipe.curriculum, problem.sizes)
-        self.updates = 0
-        self.path: str | None = None
+        self.is_polishing = False
 
     @property
     def model(self) -> Model:
@@ -49,7 +61,7 @@ class Trainer:
 
     def start_polishing(self, *, keep_rest: bool) -> None:
         """Go on in smaller moves. With `keep_rest`, also score the cells that must stay as they are."""
-        self._rate = self._recipe.optimizer.polish_rate
+        self.is_polishing = True
         if keep_rest:
             self._stream.score_kept_cells()
 
@@ -88,8 +100,8 @@ class Trainer:
         after, self._chain_state = self._chain.update(before, gradient, self._chain_state)
         if optimizer.branch_decay:
             after = after - self._branch_decays * before
-        if self._rate != 1:
-            after = before + self._rate * (after - before)
+        if self.is_polishing and optimizer.polish_rate != 1:
+            after = before + optimizer.polish_rate * (after - before)
         if waiting:  # Weight decay and gradient noise would move them too.
             after = after.copy()
             after[self._halting] = before[self._halting]
@@ -97,9 +109,8 @@ class Trainer:
         span = min(self._recipe.validation.average, self.updates + 1)
         self._average = after if span == 1 else self._average + (after - self._average) / span
 
-    @cached_property
-    def _branch_decays(self) -> Array:
-        """The share that each parameter loses in an update. Only the weights on the inputs lose any."""
+    def _list_branch_decays(self) -> Array:
+        """Return the share that each parameter loses in an update. Only input weights lose any."""
         optimizer = self._recipe.optimizer
         decays = np.zeros_like(self._parameters)
         if layer := self._empty.controller.input_layer:

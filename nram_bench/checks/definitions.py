@@ -164,7 +164,10 @@ def descend(
         if settings.normalise and g.any():
             g = g / np.linalg.norm(g) * settings.normalise
         if settings.gradient_noise:
-            g = g + rng.standard_normal(len(g)) * (settings.gradient_noise / (1 + update) ** 0.55) ** 0.5
+            if update == 0:
+                pool = rng.standard_normal(2**16 + len(g))
+            noise = pool[int(rng.random_sample() * 2**16) :][: len(g)]
+            g = g + noise * (settings.gradient_noise / (1 + update) ** 0.55) ** 0.5
         if settings.name == "adam":
             first_moment = first_moment + (1 - settings.beta1) * (g - first_moment)
             second_moment = second_moment + (1 - settings.beta2) * (g**2 - second_moment)

@@ -259,6 +259,37 @@ def test_persistence_lets_an_attempt_that_got_further_wait_longer():
     assert (updates(0), updates(3)) == (30, 60)
 
 
+@pytest.mark.parametrize(("level", "updates"), [(10, 90), (2, 30)])
+def test_only_an_attempt_at_the_top_level_is_revived(level, updates):
+    short = {"every": 10, "patience": 20, "attempts": 1, "validation.examples": 2, "learning_rate": 1e-9}
+    overrides = short | {"revivals": 2, "curriculum.start": level}
+    ((record, _),) = nram_bench.run("merge", recipe=BARE, overrides=overrides)
+    assert record.updates == updates
+
+
+def test_a_revival_goes_back_to_the_kept_weights_with_new_settings():
+    _, trainer = train(2)
+    kept = trainer.candidate.weights
+    trainer.keep_candidate()
+    trainer.start_polishing(keep_rest=False)
+    trainer.update()
+    learner = Learner(setup_of("copy", hidden=[], centre_inputs=False, learning_rate=0.5))
+    trainer.revive(learner.problem)
+    assert not trainer.is_polishing
+    np.testing.assert_array_equal(trainer.model.weights, kept)
+    trainer.update()
+    assert np.abs(trainer.model.weights - kept).max() == pytest.approx(0.5, rel=1e-3)  # Adam's first step.
+
+
+@pytest.mark.parametrize(("relative", "last_level"), [(False, 4), (True, 2)])
+def test_doing_nothing_passes_no_level_of_a_relative_curriculum(relative, last_level):
+    overrides = {"curriculum.start": 2, "threshold": 0.3, "least_updates": 0, "relative": relative}
+    overrides |= {"every": 1, "learning_rate": 1e-9, "validation.examples": 2}
+    idle, seen = nram_bench.compile_program("write(0, read(0))"), []
+    nram_bench.run("bstinsert", recipe=BARE, overrides=overrides, start=idle, updates=3, callback=seen.append)
+    assert seen[-1].level == last_level
+
+
 def test_a_run_that_diverges_is_recorded_with_what_it_spent():
     ((record, model),) = nram_bench.run("access", overrides={"learning_rate": 1e38})
     assert (record.status, record.solved, model) == ("failed", False, None)
@@ -300,6 +331,6 @@ def test_a_revision_pins_a_short_run():
     """If this fails, results have changed: raise the revision of what changed them, and pin them anew."""
     overrides = {"every": 10, "validation.examples": 8}
     ((record, model),) = nram_bench.run("listk", updates=30, overrides=overrides, dtype="float64")
-    assert (GradientDescent.revision, nram_bench.get_backend("numba").revision) == (4, 3)
-    assert np.abs(model.weights).sum() == pytest.approx(11742.006682, rel=1e-6)
-    assert record.history[0].curve.loss == pytest.approx([1.7718, 0.853, 0.0145], abs=2e-4)
+    assert (GradientDescent.revision, nram_bench.get_backend("numba").revision) == (5, 3)
+    assert np.abs(model.weights).sum() == pytest.approx(5110.032467, rel=1e-6)
+    assert record.history[0].curve.loss == pytest.approx([1.0889, 0.1575, 0.1634], abs=2e-4)
