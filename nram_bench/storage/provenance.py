@@ -12,6 +12,13 @@ from nram_bench.storage.records import Provenance
 
 @functools.cache
 def cpu_name() -> str:
+    """Name the processor and its design. A virtual machine may give several generations one name."""
+    from llvmlite import binding
+
+    return f"{_read_model_name()} ({binding.get_host_cpu_name()})"
+
+
+def _read_model_name() -> str:
     description = Path("/proc/cpuinfo")  # On Linux, `platform` knows only the architecture.
     lines = description.read_text().splitlines() if description.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
