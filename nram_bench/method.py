@@ -259,6 +259,8 @@ class Method(ABC):
     libraries: ClassVar[tuple[str, ...]] = ()  # Distributions whose versions go on record.
     takes_start: ClassVar[bool] = False  # Whether `attempt` begins from `problem.start` when there is one.
     uses_backend: ClassVar[bool] = True  # If it computes elsewhere, tables that name a backend say so.
+    # The backend of the library that it computes with instead. A run that names no backend takes this one.
+    own_backend: ClassVar[str | None] = None
     # For each counter that a setting limits in every attempt, that setting. Tables show it with the budget.
     attempt_limits: ClassVar[Mapping[str, str]] = {}
     # A field that is itself a model is a section of the recipe. The others go under the method's name.

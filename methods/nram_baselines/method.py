@@ -16,6 +16,7 @@ _FITTED = 0.005  # A validation error that leaves a margin below the one that `f
 class _Baseline(Method):
     libraries = ("torch",)
     uses_backend = False
+    own_backend = "torch"
     Settings = BaselineSettings
     recurrent: ClassVar[bool]
 

@@ -25,7 +25,7 @@ class Block:
     """The runs of every combination of these."""
 
     tasks: Sequence[Any] = ()
-    backends: Sequence[Any] = ("numba",)
+    backends: Sequence[Any] = (None,)  # None for the method's own, or else the default.
     recipes: Sequence[RecipeLike] = ("default",)
     methods: Sequence[Any] = (None,)  # None for the recipe's own.
     seeds: Sequence[int] = (0,)

@@ -28,6 +28,8 @@ from nram_bench.storage.identity import code_key, digest, name_sources, task_key
 from nram_bench.storage.records import EXTERNAL
 from nram_bench.task import Task
 
+_DEFAULT_BACKEND = "numba"
+
 
 @dataclass(frozen=True, eq=False)
 class Series:
@@ -90,7 +92,7 @@ class Planner:
         self, task: Task, given_backend: Any, recipe: ResolvedRecipe, start: Model | None = None
     ) -> Series:
         """Check one combination, and work out its key and its records' labels."""
-        backend = self._backend(given_backend)
+        backend = self._backend(given_backend or recipe.method.own_backend or _DEFAULT_BACKEND)
         setup = Setup(task, backend, recipe, self._list_parts(recipe, start), start)
         with about(f"Task {task.name!r}, recipe {recipe.name!r}"):
             settings, asked = _record_settings(setup)
@@ -109,7 +111,7 @@ class Planner:
             "backend": backend.name,
             "recipe": settings,
             "asked_settings": asked,
-            "uses_backend": method.uses_backend,
+            "uses_backend": method.uses_backend or backend.name == method.own_backend,
             "attempt_limits": dict(method.attempt_limits),
             "schedule_setting": schedule_key(method),
             **name_sources(task),

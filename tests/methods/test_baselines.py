@@ -213,3 +213,10 @@ def test_a_typed_task_with_large_values_is_refused():
 
     with pytest.raises(nram_bench.InputError, match="--method search"):
         learner("lstm", double)
+
+
+@needs_torch
+@pytest.mark.parametrize(("given", "named", "is_used"), [(None, "torch", True), ("numba", "numba", False)])
+def test_a_baselines_runs_name_pytorch_unless_another_backend_is_given(given, named, is_used):
+    ((record, _),) = nram_bench.run("access", given, method="lstm", overrides=SMALL, updates=1)
+    assert (record.backend, record.uses_backend) == (named, is_used)

@@ -20,7 +20,9 @@ def command(
     plugin: Plugins = None,
     space: Annotated[Path | None, typer.Option(help="A TOML file with the choices for each setting.")] = None,
     attempts: Annotated[int, typer.Option(help="Attempts in a trial that is not pruned.")] = 8,
-    backend: Annotated[str, typer.Option(help="The backend to train on.")] = "numba",
+    backend: Annotated[
+        str | None, typer.Option(help="The backend to train on.", show_default="numba")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="The study's folder. [default: runs/tuning/TASK]")] = None,
 ) -> None:
     """Search for a better recipe on validation, and write it as TOML. Run it again to resume."""
