@@ -9,30 +9,28 @@ _PREFIX = "published:"
 _PACKAGE = Path(__file__).parent
 # The wheel has them inside the package.
 FOLDER = _PACKAGE / "results" if (_PACKAGE / "results").is_dir() else _PACKAGE.parent / "results"
-_FIRST = ("leaderboard", "textbook", "gradient", "table1")  # The rest follow by name.
-_BEST_MODELS = "textbook"  # Nearly all of its models are `clean`.
 
 
 def experiments() -> dict[str, Path]:
-    """Every folder with a runs.csv. Where two have the same thing, the earlier one speaks for us."""
-    found = {file.parent.name: file.parent for file in sorted(FOLDER.glob("*/runs.csv"))}
-    return {name: found[name] for name in (*_FIRST, *found) if name in found}
+    """Every folder with a runs.csv: the leaderboard, and then the others by name."""
+    folders = sorted(file.parent for file in FOLDER.glob("*/runs.csv"))
+    folders.sort(key=lambda folder: folder.name != "leaderboard")
+    return {folder.name: folder for folder in folders}
 
 
 def results_path(given: str | PathLike[str]) -> Path:
-    """`published:table1` is that experiment's folder. Any other path is itself."""
+    """`published:paper` is that experiment's folder. Any other path is itself."""
     if (name := _published_name(given)) is None:
         return Path(given)
     return experiments()[known_name("published experiment", name, experiments())]
 
 
 def model_file(given: str | PathLike[str]) -> Path:
-    """`published:copy`, `published:table1/copy` or `published:leaderboard/gradient/copy`, or else a path."""
+    """`published:copy`, `published:clean/copy` or `published:leaderboard/gradient/copy`, or else a path."""
     if (name := _published_name(given)) is None:
         return Path(given)
     experiment, slash, rest = name.removesuffix(".safetensors").partition("/")
-    best_first = sorted(experiments().values(), key=lambda folder: folder.name != _BEST_MODELS)
-    folders = [results_path(_PREFIX + experiment)] if slash else best_first
+    folders = [results_path(_PREFIX + experiment)] if slash else list(experiments().values())
     models: dict[str, Path] = {}
     for folder in (folder / "models" for folder in folders):
         for file in sorted(folder.glob("**/*.safetensors" if slash else "*.safetensors")):

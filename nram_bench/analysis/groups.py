@@ -80,8 +80,8 @@ def _rank_validation(runs: pd.DataFrame) -> pd.Series:
 def feature_runs(runs: pd.DataFrame, groups: pd.DataFrame, *apart: str) -> pd.DataFrame:
     """The chosen run that stands for each task, and for each value of the columns to keep `apart`.
 
-    One that was validated as clean comes first, then one validated as robust, then the default recipe's.
-    No test score takes part.
+    One that was validated as clean comes first, then one validated as robust, then any other that passed.
+    Among those the smallest program wins. No test score takes part.
     """
     chosen = runs.loc[groups["chosen"].dropna().astype(int)].sort_index()
 
@@ -95,6 +95,8 @@ def feature_runs(runs: pd.DataFrame, groups: pd.DataFrame, *apart: str) -> pd.Da
         "had help": chosen["assisted"] | chosen["saw_description"],
         "not clean": missed("clean"),
         "not robust": missed("robust"),
+        "not validated": ~chosen["validated"],
+        "gates": chosen["live_gates"].where(chosen["validated"]),
         "not the default": ~is_default(chosen),
         "validation": _rank_validation(chosen),
         "seed": chosen["seed"],

@@ -56,25 +56,20 @@ def read_paths(paths: Sequence[str | PathLike[str]]) -> Contents:
 def add_published(contents: Contents, tasks: Iterable[str] = ()) -> None:
     """Add our runs of the suites' tasks, of the tasks that `contents` has, and of `tasks`.
 
-    Under each protocol, a method's runs of a task come from one experiment alone, the first that has any.
+    A method's runs of a task come from one experiment alone, the first that has any.
     """
     in_suites = [task for members in list_suites().values() for task in members]
     wanted = set(map(plain, [*in_suites, *tasks, *(run["task"] for run in contents.rows)]))
-    experiments = published.experiments()
-    taken_from: dict[tuple[str, str, int], str] = {}
-    for name, folder in experiments.items():
+    taken_from: dict[tuple[str, str], str] = {}
+    for name, folder in published.experiments().items():
         file = folder / runs_csv.FILE_NAME
         contents.csv_files.add(file.resolve())
         for run in runs_csv.read_csv(file):
-            entry = run["task"], run["method"], run["protocol"]
+            entry = run["task"], run["method"]
             if plain(run["task"]) in wanted and taken_from.setdefault(entry, name) == name:
                 contents.rows.append(run)
     if not taken_from:
         raise InputError(f"There are no published results in {published.FOLDER}. Install nram-bench again.")
-    contents.remarks.append(
-        f"The published runs are from {', '.join(dict.fromkeys(taken_from.values()))}. "
-        f"The path published:NAME gives the whole of any of: {', '.join(experiments)}."
-    )
 
 
 def _find_files(given: str | PathLike[str]) -> Iterator[Path]:

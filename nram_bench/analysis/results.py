@@ -98,7 +98,7 @@ def load_results(*paths: str | PathLike[str]) -> Results:
     """Read records, runs.csv files and speed JSON, from files or from folders at any depth.
 
     A run that is present twice counts once. Records that cannot be read are listed in `damaged`.
-    "published:table1" stands for that published experiment.
+    "published:paper" stands for that published experiment.
 
     >>> _ = nb.run("access", seeds="0-1", out="runs")
     >>> nb.load_results("runs").summary[["task", "solved", "runs"]].values.tolist()

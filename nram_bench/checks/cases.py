@@ -15,7 +15,10 @@ from nram_bench.machine import Array, State
 
 # For scoring and learning, on which the reference backend would take minutes.
 FAST_BACKEND = "numba"
-_EPSILONS_PER_STAGE = 32  # docs/checks.md derives it.
+# A stage is a gate, the controller, the register update or one optimizer update. Its sums have up to a few
+# hundred terms that round independently, which gives about 16 epsilons, and its softmax gets as many again.
+# Stages round independently too, so errors grow with the root of their number.
+_EPSILONS_PER_STAGE = 32
 
 
 class CheckError(Exception):

@@ -19,7 +19,6 @@ Overrides = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Extrapolate = Annotated[bool, typer.Option("--extrapolate", help="Add the fuzzy error at large sizes.")]
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .safetensors model, or published:TASK.")]
 ProgramFile = Annotated[
     Path,
     typer.Argument(metavar="MODEL", help="A .safetensors model, published:TASK, or a program in FILE.py."),

@@ -6,13 +6,14 @@ from numbers import Real
 
 import pandas as pd
 
+from nram_bench.analysis.columns import MEANINGS, MEASURES
 from nram_bench.analysis.statistics import wilson
 from nram_bench.reports.table import MISSING, STATED, Cell, format_count, format_number, join_details
 
 RATES_NOTE = "Rates are k of n runs, failed ones included, with a Wilson 95% interval."
 HARDWARE_NOTE = (
     "With unequal hardware the seconds come from different processors, GPUs or thread counts, which may "
-    "explain any difference. --table provenance names them."
+    "explain any difference."
 )
 WAITING_NOTE = (
     "A row with wall-clock seconds of its own mostly waited, as for a server or a GPU, so its CPU seconds "
@@ -94,6 +95,11 @@ def explain_costs(score: str) -> str:
         "Seconds are of CPU. Cost per solution is all that was spent, divided by the runs that count as "
         f"{score}. With none, “>” gives all that was spent."
     )
+
+
+def explain_measures(score: str) -> str:
+    meanings = " ".join(f"“{name.replace('_', ' ')}”: {MEANINGS[name]}." for name in MEASURES)
+    return f"Sizes are medians over the runs that count as {score}. {meanings}"
 
 
 def explain_budgets(budgets: Mapping[str, Mapping[str, Cell]]) -> list[str]:

@@ -48,7 +48,7 @@ def render(
 
         return format_page(report, make_tables(report, tables), plots)
     if form == "terminal":
-        first = ["leaderboard", "grid"] if ranked and report.is_contest else ["summary"]
+        first = ["leaderboard", "suites", "grid"] if ranked and report.is_contest else ["summary"]
         shown = make_tables(report, tables, usual=[*first, "baseline", "speed"])
         return format_terminal(shown, math.inf if out else measure_terminal())
     if form == "latex":

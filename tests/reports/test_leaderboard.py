@@ -2,10 +2,11 @@
 
 import pytest
 
+from nram_bench.analysis.groups import feature_runs
 from nram_bench.errors import InputError
 from nram_bench.reports.render.plots import draw_plots
 from nram_bench.reports.tables import make_tables
-from tests.reports.synthetic import failed, record, report_on
+from tests.reports.synthetic import failed, rate, record, report_on
 
 
 def timed(method, task, *found, budget=100, **fields):
@@ -199,6 +200,31 @@ def test_the_plot_rises_when_most_runs_of_a_task_have_a_solution(tmp_path):
     assert fast.get_xydata().tolist()[1:] == [[3, 1], [100, 1]]
 
 
+def test_the_plot_and_the_suites_say_what_was_not_run(tmp_path):
+    report = report_on(
+        tmp_path, [record("copy", "a"), record("gcd", "a"), record("copy", "b", settings=rate(2))]
+    )
+    (legend,) = draw_plots(report, ["tasks"])["tasks"].legends
+    assert [text.get_text().strip() for text in legend.texts] == ["a, gradient", "b, gradient (not run on 1)"]
+    assert shown(report, "suites")[0][-1][:4] == ["textbook", "b, gradient", "0 of 1", "–"]
+
+
+def test_each_score_counts_the_tasks_of_a_suite_by_majority(tmp_path):
+    def scored(task, seed, clean, gates):
+        return record(task, seed=seed, robust=True, clean=clean, live_gates=gates, step_share=0.5)
+
+    records = [scored("copy", 0, True, 3), scored("copy", 1, False, 5), scored("swap", 0, True, 10)]
+    records.append(record("access", solved=False, robust=False, clean=False, live_gates=99, step_share=1))
+    rows, _ = shown(report_on(tmp_path, records), "suites")
+    assert rows == [["paper", "default, gradient", "3 of 3", "2", "2", "1", "5", "0.5"]]
+
+
+def test_of_equally_validated_programs_the_smallest_stands_for_its_task(tmp_path):
+    records = [record(live_gates=20), record(name="other", settings=rate(2), live_gates=4)]
+    report = report_on(tmp_path, records)
+    assert list(feature_runs(report.runs, report.groups)["recipe"]) == ["other"]
+
+
 @pytest.mark.parametrize("seconds", [0, -1, float("nan"), float("inf")])
 def test_seconds_must_be_positive(tmp_path, seconds):
     with pytest.raises(InputError, match="above 0"):
@@ -211,4 +237,4 @@ def test_a_baselines_rows_do_not_pass_for_its_backends_work(tmp_path):
         report_on(tmp_path, [record(name="lstm", method="lstm", uses_backend=False), record("swap"), theirs])
     )
     said = "Runs of lstm do not use the backend that is named for them."
-    assert {name for name in tables if said not in tables[name].notes} == {"leaderboard", "grid"}
+    assert {name for name in tables if said not in tables[name].notes} == {"leaderboard", "suites", "grid"}

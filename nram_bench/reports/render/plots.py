@@ -20,6 +20,7 @@ from nram_bench.errors import InputError
 from nram_bench.reports.render import figures
 from nram_bench.reports.render.figures import MOST_COLUMNS, STYLE, Styles, start_figure, use_style
 from nram_bench.reports.report import Maker, Report, make_each
+from nram_bench.reports.table import STATED, Cell, join_details
 
 _UNEQUAL = "\nWarning: different or unknown processors"
 _COST_NAMES = {"updates": "updates", "cpu_seconds": "CPU seconds"}
@@ -113,7 +114,9 @@ def draw_tasks(report: Report, columns: int = MOST_COLUMNS) -> Figure | None:
     for label, external in zip(board.entrants.index, board.entrants["external"], strict=True):
         if longest.get(label):
             found = board.get_cells(label, tasks, "solved_at")
-            lines[f"{label} (stated)" if external else label] = list(found[found < np.inf]), longest[label]
+            not_run = len(tasks) - len(found)
+            remarks = join_details(STATED if external else "", f"not run on {not_run}" if not_run else "")
+            lines[str(Cell(label, remarks))] = list(found[found < np.inf]), longest[label]
     if not lines:
         return None
     styles = figures.assign_styles(list(lines))

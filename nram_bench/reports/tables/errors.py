@@ -87,7 +87,7 @@ def make_generalisation(report: Report) -> Table:
 
 def _explain_chosen(groups: pd.DataFrame) -> str:
     examples = " or ".join(map(str, sorted(set(groups["extrapolation_examples"]) - {0})))
-    measured = f"on {examples} examples a size" if examples else "taken on request, with --extrapolate"
+    measured = f"measured on {examples} examples a size" if examples else "left out"
     return (
         "Errors are those of one model among the seeds, chosen on validation alone. "
         f"A dash was not run or not measured. Fuzzy errors past the training sizes are {measured}."

@@ -9,11 +9,11 @@ from nram_bench.reports.report import Report
 from nram_bench.reports.table import MISSING, Cell, Row, Table, join_details
 from nram_bench.reports.tables import define_table
 
-_NEEDS = "runs from scratch that no callback stopped"
+NEEDS = "runs from scratch that no callback stopped"
 _MOST_ACROSS = 4  # More methods than this stand across only if the tasks outnumber them.
 
 
-@define_table("leaderboard", place=10, needs=_NEEDS, is_usual=lambda report: report.is_contest)
+@define_table("leaderboard", place=10, needs=NEEDS, is_usual=lambda report: report.is_contest)
 def make_leaderboard(report: Report) -> Table | None:
     board = report.leaderboard
     if not board:
@@ -52,7 +52,7 @@ def make_leaderboard(report: Report) -> Table | None:
     return Table("Leaderboard", rows, [*list_warnings(report, board), ranking, cells.explain_costs(score)])
 
 
-@define_table("grid", place=20, needs=_NEEDS, is_usual=lambda report: report.is_contest)
+@define_table("grid", place=20, needs=NEEDS, is_usual=lambda report: report.is_contest)
 def make_grid(report: Report) -> Table | None:
     board = report.leaderboard
     if not board:
@@ -110,7 +110,7 @@ def list_warnings(report: Report, board: Leaderboard) -> list[str]:
         )
     budgets = {budget for by_task in list_budgets(board, None).values() for budget in by_task.values()}
     if len(budgets) > 1 and not report.seconds:
-        warnings.append("Warning: the budgets differ. --seconds compares at equal compute.")
+        warnings.append("Warning: the budgets differ, so the compute is not equal.")
     if board.entrants["mostly_waited"].any():
         warnings.append(
             "A row that mostly waited, as for a server or a GPU, had more than its CPU seconds. Such rows "

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pandas as pd
 
-from nram_bench.analysis.columns import COUNTS, MEANINGS, MEASURES, SCORES
+from nram_bench.analysis.columns import COUNTS, MEASURES, SCORES
 from nram_bench.analysis.groups import has_unequal_hardware
 from nram_bench.analysis.runs import list_counters
 from nram_bench.reports import cells
@@ -102,6 +102,4 @@ def make_programs(report: Report) -> Table | None:
                 MISSING if pd.isna(group[name]) else Cell(format_number(group[name]))
             )
         rows.append(Row(group["names"], values))
-    meanings = " ".join(f"“{name.replace('_', ' ')}”: {MEANINGS[name]}." for name in MEASURES)
-    notes = [f"Medians over the runs that count as {score}. {meanings}", cells.RATES_NOTE]
-    return Table("Size of the programs", rows, notes)
+    return Table("Size of the programs", rows, [cells.explain_measures(score), cells.RATES_NOTE])
