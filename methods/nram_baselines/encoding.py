@@ -18,18 +18,23 @@ FEATURES = 2 * (len(_FREQUENCIES) + len(_HARMONICS)) + len(_LEAST_NUMBERS) + 2
 RELATIONS = 4  # The address or the value of one cell, against the address or the value of another.
 _REACH = 4
 OFFSETS = 2 * _REACH + 1
+_USUAL_CELLS = 16
 
 MOST_PAIRS = 2**17
 """Pairs of cells that are compared at once. It bounds memory at any M, and keeps the work in the cache."""
 
 
 @functools.lru_cache(256)
-def codes(modulus: int, registers: int) -> Array:
-    """The features of each number from −registers to M − 1, be it a value or an address."""
+def encode_numbers(modulus: int, registers: int, *, absolute: bool) -> Array:
+    """The features of each number from −registers to M − 1, be it a value or an address.
+
+    Unless they are `absolute`, all but a few numbers look alike, so larger ones hold no surprise.
+    """
     numbers = np.arange(-registers, modulus)[:, None]
     angles = numbers * np.concatenate([_FREQUENCIES, 2 * math.pi * _HARMONICS / modulus])
+    magnitudes = np.hstack([np.sin(angles), np.cos(angles), 4 * numbers / modulus - 2])
     is_extreme = numbers == [*_LEAST_NUMBERS, modulus - 1]
-    return np.hstack([np.sin(angles), np.cos(angles), 4 * numbers / modulus - 2, 2 * is_extreme])
+    return np.hstack([magnitudes * absolute, 2 * is_extreme])
 
 
 class Pairs:
@@ -39,6 +44,8 @@ class Pairs:
     """
 
     def __init__(self, values: Tensor, registers: int) -> None:
+        # Logits grow with log M, so that more cells do not dilute a softmax (Chiang and Cholak, 2022).
+        self.sharpness = math.log(1 + values.shape[1], 1 + _USUAL_CELLS)
         addresses = (torch.arange(values.shape[1]) - registers).expand_as(values)
         self._own = torch.stack([addresses, values, addresses, values], dim=1)[..., None]
         self._other = torch.stack([addresses, addresses, values, values], dim=1)[:, :, None] + _REACH

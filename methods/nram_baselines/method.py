@@ -10,7 +10,8 @@ from nram_baselines.settings import BaselineSettings, NetworkSettings
 from nram_bench import Array, InputError, Method, Problem, require_room
 
 _FIRST_UPDATES = 10  # So that even a short run has a candidate.
-_FITTED = 0.005  # A validation error that leaves a margin below the one that `fit` allows.
+_FITTED = 0.005  # An error that leaves a margin below the one that `fit` allows.
+_NEARLY_FITTED = 0.04
 
 
 class _Baseline(Method):
@@ -23,19 +24,41 @@ class _Baseline(Method):
     def attempt(
         self, problem: Problem, rng: np.random.RandomState
     ) -> Generator[Callable[[Array], Array], list[float], None]:
+        # Relative positions carry over to larger sizes, but arithmetic needs the numbers themselves.
+        if problem.settings.budget.relative_updates:
+            yield from self._train(problem, rng, absolute=False)
+        yield from self._train(problem, rng, absolute=True)
+
+    def _train(
+        self, problem: Problem, rng: np.random.RandomState, *, absolute: bool
+    ) -> Generator[Callable[[Array], Array], list[float], None]:
+        """Train a new network. One without absolute positions is given up unless it soon nearly fits."""
         from nram_baselines.training import Trainer
 
         settings = problem.settings
-        trainer = Trainer(problem, rng, recurrent=self.recurrent)
+        trainer = Trainer(problem, rng, recurrent=self.recurrent, absolute=absolute)
         updates = min(_FIRST_UPDATES, settings.validation.every)
-        fitted = False
+        fitted_at: int | None = None
         while (left := (settings.budget.updates or math.inf) - problem.spent.updates) > 0:
-            problem.log(loss=trainer.train(int(min(updates, left)), roomy=fitted))
-            errors = yield trainer.predictor()
             # Larger memories teach the values of larger sizes, but would slow a network yet to fit.
-            fitted = fitted or max(errors[:2]) <= _FITTED
-            # With no error there, validation goes on to its costliest set, so it is asked less often.
-            updates = settings.validation.every * (1 if any(errors[:2]) else 3)
+            problem.log(loss=trainer.train(int(min(updates, left)), roomy=fitted_at is not None))
+            updates = settings.validation.every
+            error = trainer.measure_error() if fitted_at is None else 0.0
+            if fitted_at is None and error <= _FITTED:
+                fitted_at = trainer.updates
+            if fitted_at is not None and trainer.updates < fitted_at + settings.budget.polish_updates:
+                # Passing validation would end the run, while the errors at larger sizes still fall.
+                problem.offer(trainer.predictor(), cost=-trainer.updates)
+                continue
+            errors = yield trainer.predictor()
+            if not any(errors[:2]):
+                updates *= 3  # Validation then goes on to its costliest set, so it is asked less often.
+            if (
+                error > _NEARLY_FITTED
+                and not absolute
+                and trainer.updates >= settings.budget.relative_updates
+            ):
+                return
 
     def check(self, problem: Problem) -> None:
         settings = problem.settings
@@ -57,7 +80,7 @@ class _Baseline(Method):
         from nram_baselines.training import Trainer
 
         # Making an optimizer loads much of PyTorch.
-        Trainer(problem, np.random.RandomState(0), recurrent=self.recurrent)
+        Trainer(problem, np.random.RandomState(0), recurrent=self.recurrent, absolute=True)
 
     def space(self, problem: Problem) -> dict[str, list[Any]]:
         return {
@@ -73,7 +96,7 @@ class LSTMBaseline(_Baseline):
     """A bidirectional LSTM with attention, which predicts the final memory and is no NRAM."""
 
     name = "lstm"
-    revision = 1
+    revision = 2
     recurrent = True
 
     class Settings(BaselineSettings):
@@ -84,5 +107,5 @@ class TransformerBaseline(_Baseline):
     """A transformer, which predicts the final memory and is no NRAM."""
 
     name = "transformer"
-    revision = 1
+    revision = 2
     recurrent = False

@@ -6,47 +6,54 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
-from nram_baselines.encoding import FEATURES, OFFSETS, RELATIONS, Pairs, codes
-from nram_baselines.layers import Attention, FeedForward, Recurrence, by_relation
+from nram_baselines.encoding import FEATURES, Pairs, encode_numbers
+from nram_baselines.layers import Attention, FeedForward, Pointer, Recurrence
 from nram_bench import UNSCORED
 
 
 def layers(width: int, depth: int, *, recurrent: bool) -> list[nn.Module]:
-    """LSTMs with attention between them, or else a transformer's blocks."""
-    kinds = ([Recurrence, Attention] * depth)[:-1] if recurrent else [Attention, FeedForward] * depth
+    """Blocks of attention and then an LSTM, or else a transformer's blocks."""
+    kinds = [Attention, Recurrence if recurrent else FeedForward] * depth
     return [kind(width) for kind in kinds]
 
 
 class Network(nn.Module):
     """A pointer-generator: each cell names a number, or a cell to copy from, which may be itself."""
 
-    def __init__(self, width: int, body: Sequence[nn.Module], registers: int, modulus: int | None) -> None:
+    def __init__(
+        self, width: int, body: Sequence[nn.Module], registers: int, modulus: int | None, *, absolute: bool
+    ) -> None:
         """A task without memory has `registers` columns and a fixed `modulus`."""
         super().__init__()
         self.registers, self.fixed_modulus = registers, modulus
+        self.absolute = absolute
         self.embed_value = nn.Linear(FEATURES, width)
         self.embed_address = nn.Linear(FEATURES, width)
         self.body = nn.ModuleList(body)
         self.norm = nn.LayerNorm(width)
         self.generate = nn.Linear(width, FEATURES)
-        self.point = nn.Linear(width, 2 * width)
-        self.offsets = nn.Linear(width, RELATIONS * OFFSETS)
+        self.pick_value = Pointer(width)
+        # With a memory, each number is some cell's address, and can be pointed at.
+        self.pick_address = None if modulus else Pointer(width)
 
     def forward(self, start: Tensor) -> Iterator[Tensor]:
         """Logits for some cells at a time: example × cell × choice. The M numbers come before the cells."""
-        table = self.norm.weight.new_tensor(codes(self._modulus(start), self.registers))
+        codes = encode_numbers(self._modulus(start), self.registers, absolute=self.absolute)
+        table = self.norm.weight.new_tensor(codes)
         numbers, pairs = table[self.registers :], Pairs(start, self.registers)
         state = nn.functional.embedding(start, self.embed_value(numbers))
         state = state + self.embed_address(table[: start.shape[1]])
         for layer in self.body:
             state = layer(state, pairs)
         state = self.norm(state)
-        named, wanted = self.generate(state) / 2, by_relation(self.offsets(state))
-        queries, keys = self.point(state).chunk(2, dim=2)
+        described = self.generate(state) * (pairs.sharpness / 2)
+        pick_value = self.pick_value(state, pairs)
+        pick_address = self.pick_address(state, pairs) if self.pick_address else None
         for cells, offsets in pairs:
-            near = wanted[:, :, cells].gather(3, offsets).sum(1)
-            copied = near.baddbmm(queries[:, cells], keys.mT, alpha=keys.shape[2] ** -0.5)
-            yield torch.cat([named[:, cells] @ numbers.T, copied], dim=2)
+            named = described[:, cells] @ numbers.T
+            if pick_address:
+                named = named + pick_address(cells, offsets)[..., self.registers :]
+            yield torch.cat([named, pick_value(cells, offsets)], dim=2)
 
     def loss(self, start: Tensor, expected: Tensor) -> Tensor:
         """The scored cells' cross-entropy. Every choice that gives the right value counts."""
@@ -68,8 +75,11 @@ class Network(nn.Module):
 
     def matrices(self) -> list[Tensor]:
         """The weights from one hidden layer to another."""
-        inner = [each for name, each in self.body.named_parameters() if "offsets" not in name]
-        return [each for each in inner if each.ndim == 2] + [self.point.weight]
+        return [
+            weight
+            for name, weight in self.named_parameters()
+            if name.startswith(("body", "pick")) and weight.ndim == 2 and "offsets" not in name
+        ]
 
     def _modulus(self, start: Tensor) -> int:
         return self.fixed_modulus or start.shape[1] - self.registers

@@ -23,7 +23,7 @@ class OptimizerSettings(_Section):
 
 class DataSettings(_Section):
     batch_cells: int = Field(default=512, ge=1, le=65_536)
-    spare_cells: int = Field(default=128, ge=0, le=10_000)
+    spare_cells: int = Field(default=32, ge=0, le=10_000)
 
 
 class ValidationSettings(_Section):
@@ -34,6 +34,8 @@ class ValidationSettings(_Section):
 
 class BudgetSettings(_Section):
     updates: int = Field(default=10_000, ge=0, le=10**12)
+    polish_updates: int = Field(default=1500, ge=0, le=10**12)
+    relative_updates: int = Field(default=1200, ge=0, le=10**12)
 
 
 class BaselineSettings(_Section):

@@ -11,12 +11,13 @@ import torch
 from nram_baselines.encoding import MOST_PAIRS
 from nram_baselines.muon import Muon
 from nram_baselines.network import Network, layers
-from nram_bench import Array, Batch, Problem, signed
+from nram_bench import UNSCORED, Array, Batch, Problem, signed
 from nram_torch.runtime import cpu_settings
 
 _WARM_UP = 50
 _AVERAGED_SHARE = 1 / 16  # Of the updates so far, roughly.
 _LEAST_MEMORY, _TESTS_SPARE_CELLS = 8, 3  # As the protocol has them.
+_MEASURED_EXAMPLES = 100
 _LARGEST_MEMORY = 10_000  # One example then takes many seconds.
 
 
@@ -58,13 +59,17 @@ class Trainer:
     With no end to anneal towards, the rate falls slowly, and averaging the weights removes the noise.
     """
 
-    def __init__(self, problem: Problem, rng: np.random.RandomState, *, recurrent: bool) -> None:
+    def __init__(
+        self, problem: Problem, rng: np.random.RandomState, *, recurrent: bool, absolute: bool
+    ) -> None:
         self._problem, self._rng, self._settings = problem, rng, problem.settings.optimizer
         shape, self.updates = problem.settings.network, 0
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(rng.randint(2**31)))
             body = layers(shape.width, shape.depth, recurrent=recurrent)
-            self._network = Network(shape.width, body, problem.filled_registers, problem.fixed_modulus)
+            self._network = Network(
+                shape.width, body, problem.filled_registers, problem.fixed_modulus, absolute=absolute
+            )
         self._network.to(getattr(torch, problem.backend.dtype.name))
         self._average = copy.deepcopy(self._network).requires_grad_(False)
         self._weights, self._means = list(self._network.parameters()), list(self._average.parameters())
@@ -79,6 +84,13 @@ class Trainer:
         """The mean loss. With `roomy`, every other batch has a memory larger than the tests give its size."""
         with cpu_settings(self._problem.backend.threads), torch.enable_grad():
             return fmean(self._update(self._batch(roomy and self.updates % 2 == 0)) for _ in range(updates))
+
+    def measure_error(self) -> float:
+        """The averaged weights' share of wrong cells, on fresh examples of the largest training size."""
+        size = self._problem.sizes[-1]
+        batch = self._problem.sample(self._rng, size, _MEASURED_EXAMPLES, self._choose_memory(size))
+        answers = Predictor(self._average, self._problem.backend.threads)(batch.start)
+        return float((answers != batch.expected)[batch.expected != UNSCORED].mean())
 
     def predictor(self) -> Predictor | WidePredictor:
         """Make a predictor of the averaged weights, which further training leaves as it is."""
