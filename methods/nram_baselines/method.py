@@ -53,11 +53,8 @@ class _Baseline(Method):
             errors = yield trainer.predictor()
             if not any(errors[:2]):
                 updates *= 3  # Validation then goes on to its costliest set, so it is asked less often.
-            if (
-                error > _NEARLY_FITTED
-                and not absolute
-                and trainer.updates >= settings.budget.relative_updates
-            ):
+            is_overdue = not absolute and trainer.updates >= settings.budget.relative_updates
+            if is_overdue and error > _NEARLY_FITTED:
                 return
 
     def check(self, problem: Problem) -> None:

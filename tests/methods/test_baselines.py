@@ -34,6 +34,12 @@ def learned(*arguments, **overrides):
     return run.progress
 
 
+def give_errors(monkeypatch, *errors):
+    """Make the trainer measure these errors in turn."""
+    remaining = iter(errors)
+    monkeypatch.setattr("nram_baselines.training.Trainer.measure_error", lambda trainer: next(remaining))
+
+
 def memories(count, cells):
     return np.random.RandomState(0).randint(cells, size=(count, cells))
 
@@ -41,7 +47,7 @@ def memories(count, cells):
 @needs_torch
 @pytest.mark.parametrize(
     ("method", "revision", "losses", "errors"),
-    [("lstm", 1, [2.8011, 1.5249], [0.8242, 0.5389]), ("transformer", 1, [2.7915, 1.5704], [0.8116, 0.5488])],
+    [("lstm", 2, [4.7717, 1.67], [0.9016, 0.5901]), ("transformer", 2, [2.7686, 1.4587], [0.6891, 0.5497])],
 )
 def test_a_revision_pins_a_short_run(method, revision, losses, errors):
     """If this fails, results have changed: raise the revision, pin anew and regenerate their results."""
@@ -92,7 +98,7 @@ def test_a_predictor_stays_as_it_was_yielded_and_survives_pickling(method):
 
 @needs_torch
 def test_larger_memories_come_once_the_training_sizes_are_fitted(monkeypatch):
-    run, spare = learner("transformer", **SMALL), []
+    run, spare = learner("transformer", **SMALL, polish_updates=0), []
     sample = nram_bench.Problem.sample
 
     def watched(problem, rng, size, count, memory_size):
@@ -100,12 +106,49 @@ def test_larger_memories_come_once_the_training_sizes_are_fitted(monkeypatch):
         return sample(problem, rng, size, count, memory_size)
 
     monkeypatch.setattr(nram_bench.Problem, "sample", watched)
+    give_errors(monkeypatch, 0.5, 0.02, 0.0)
     candidates = run.method.attempt(run.problem, np.random.RandomState(0))
     next(candidates)
-    candidates.send([0.0, 0.02, 1.0])
+    for _ in range(2):
+        candidates.send([0.5, 0.5, 1.0])
     assert set(spare) == {0, 1, 2, 3}
-    candidates.send([0.0, 0.0, 0.5])
-    assert max(spare) > 50
+    candidates.send([0.5, 0.5, 1.0])
+    assert max(spare) > 16
+
+
+@needs_torch
+@pytest.mark.parametrize(
+    ("error", "relative_updates", "absolute"),
+    [(0.5, 20, [False, False, True]), (0.02, 20, [False, False, False]), (0.02, 0, [True, True, True])],
+)
+def test_absolute_positions_come_only_if_relative_ones_are_far_from_fitting(
+    error, relative_updates, absolute, monkeypatch
+):
+    run = learner("lstm", **SMALL, relative_updates=relative_updates)
+    give_errors(monkeypatch, error, error, error)
+    candidates = run.method.attempt(run.problem, np.random.RandomState(0))
+    predictors = [next(candidates), *(candidates.send([error, error]) for _ in range(2))]
+    assert [predictor.network.absolute for predictor in predictors] == absolute
+
+
+@needs_torch
+@pytest.mark.parametrize(("updates", "validated_at"), [(50, 40), (25, 25)])
+def test_a_network_that_fits_trains_on_and_is_scored_even_if_the_budget_ends_first(
+    updates, validated_at, monkeypatch
+):
+    give_errors(monkeypatch, 0.0)
+    progress = learned("transformer", **SMALL, polish_updates=30, updates=updates)
+    assert progress.attempts[0].curve.updates[0] == validated_at
+    assert progress.best.predictor
+
+
+@needs_torch
+def test_without_absolute_positions_a_larger_value_looks_like_any_other():
+    from nram_baselines.encoding import encode_numbers
+
+    relative, absolute = (encode_numbers(100, 0, absolute=each)[6:-1] for each in (False, True))
+    assert len(np.unique(relative, axis=0)) == 1
+    assert len(np.unique(absolute, axis=0)) == len(absolute)
 
 
 @needs_torch
