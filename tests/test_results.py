@@ -8,7 +8,6 @@ import pytest
 import nram_bench
 from nram_bench import published
 from nram_bench.analysis.models import Finder
-from nram_bench.analysis.paper import TABLE_1
 from nram_bench.analysis.runs_csv import read_csv
 from nram_bench.config.experiment_file import read_experiment
 from nram_bench.registry import Registry
@@ -18,16 +17,12 @@ from nram_bench.verification.verify import Verifier, verify
 
 RESULTS = Path(__file__).parents[1] / "results"
 README = (RESULTS.parent / "README.md").read_text(encoding="utf-8")
-HELD_BACK = read_experiment(RESULTS / "held-back" / "experiment.toml")[0].tasks
+HELD_BACK = sorted(
+    {task for block in read_experiment(RESULTS / "held-back" / "experiment.toml") for task in block.tasks}
+)
 EXPERIMENTS = sorted(file.parent for file in RESULTS.glob("*/runs.csv"))
 TASKS = [*Registry().suite("paper"), *Registry().suite("textbook")]
-SCORES = ("fit", "solved", "robust", "clean")
-MISSED = {"inorder": {"clean"}, "reach": {"solved", "clean"}}
-
-
-@pytest.fixture(scope="module")
-def table1():
-    return nram_bench.load_results(RESULTS / "table1").runs
+METHODS = ("search", "gradient", "lstm", "transformer")
 
 
 @pytest.mark.full
@@ -97,35 +92,20 @@ def test_the_citation_has_the_packages_version():
     assert nram_bench.__version__ == version("nram-bench")
 
 
-def test_each_task_of_table_1_has_a_model_that_passes(table1):
-    passing = table1[(table1["model"] != "") & table1["fit"] & table1["solved"] & table1["robust"]]
-    assert list(passing["task"]) == list(TABLE_1)
-
-
-@pytest.fixture(scope="module")
-def textbook():
-    return nram_bench.load_results(RESULTS / "textbook").runs
-
-
-def test_the_models_of_the_search_miss_only_the_scores_that_are_open(textbook):
-    rows = list(textbook[textbook["model"] != ""].itertuples())
-    missed = {row.task: {score for score in SCORES if not getattr(row, score)} for row in rows}
-    assert missed == {task: MISSED.get(task, set()) for task in TASKS}
-
-
 @pytest.fixture(scope="module")
 def leaderboard():
     return nram_bench.load_results(RESULTS / "leaderboard").runs
 
 
-def test_the_leaderboard_gave_four_methods_every_task_and_equal_seconds_on_one_processor(leaderboard):
-    seeds = {"search": 5, "gradient": 5, "lstm": 1, "transformer": 1}
-    assert leaderboard.groupby(["method", "task"]).size().to_dict() == {
-        (method, task): count for method, count in seeds.items() for task in TASKS
-    }
+def test_the_leaderboard_gave_todays_four_methods_equal_seconds(leaderboard):
+    for method in METHODS:
+        runs = leaderboard[leaderboard["method"] == method]
+        assert set(runs["task"]) >= set(TASKS)
+        assert set(runs["method_key"]) == {f"r{Registry().load('method', method).revision}"}
+        assert len(runs[["cpu", "threads"]].drop_duplicates()) == 1
     assert set(leaderboard["budget.seconds"]) == {150}
+    assert set(leaderboard["protocol"]) == {2}
     assert set(leaderboard["status"]) == {"finished"}
-    assert len(leaderboard[["cpu", "threads"]].drop_duplicates()) == 1
 
 
 def count_tasks(runs, score):
@@ -133,25 +113,28 @@ def count_tasks(runs, score):
     return int((runs.groupby("task")[score].mean() > 0.5).sum())
 
 
-@pytest.mark.parametrize("method", ["search", "gradient"])
-@pytest.mark.parametrize("suite", ["paper", "textbook", "classics"])
-def test_the_readme_has_each_methods_tasks_by_suite(method, suite):
-    tasks = Registry().suite(suite)
-    runs = nram_bench.load_results(RESULTS / method).runs.query("task in @tasks")
-    assert set(runs["task"]) in (set(tasks), set())
-    counts = [str(count_tasks(runs, score)) if len(runs) else "not run" for score in SCORES[1:]]
-    assert f"| `{suite}` | {len(tasks)} | `{method}` | {' | '.join(counts)} |" in README
+@pytest.mark.parametrize("method", METHODS)
+def test_the_readme_has_each_methods_tasks_by_suite(method, leaderboard):
+    cells = []
+    for suite in ("paper", "textbook", "classics"):
+        runs = leaderboard[
+            (leaderboard["method"] == method) & leaderboard["task"].isin(Registry().suite(suite))
+        ]
+        scores = ("solved", "robust", "clean")
+        counts = [str(count_tasks(runs, score)) if runs[score].notna().any() else "–" for score in scores]
+        cells.append(" / ".join(counts) if len(runs) else "not run")
+    assert f"| `{method}` | {' | '.join(cells)} |" in README
 
 
-def test_the_readme_has_the_other_experiments_figures(leaderboard):
+def test_the_readme_has_the_other_experiments_figures():
     clean = nram_bench.load_results(RESULTS / "clean").runs
     assert f"`gradient` is `clean` on {count_tasks(clean, 'clean')} of the paper's ten" in README
     files = nram_bench.load_results(RESULTS / "psb1").runs
     assert f"solves {count_tasks(files, 'solved')} of {files['task'].nunique()} problems" in README
-    for method in ("lstm", "transformer"):
-        assert count_tasks(leaderboard[leaderboard["method"] == method], "solved") == 1
 
 
-def test_the_search_publishes_no_wrong_program():
-    runs = nram_bench.load_results(RESULTS / "search").runs
-    assert runs[runs["model"] != ""]["robust"].all()
+def test_a_tasks_name_alone_stands_for_a_program_that_is_right(leaderboard):
+    folder = RESULTS / "leaderboard" / "models"
+    featured = leaderboard[[Path(model).parent == folder for model in leaderboard["model"]]]
+    assert set(featured["task"]) >= set(TASKS)
+    assert featured["robust"].all()

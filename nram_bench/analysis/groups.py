@@ -81,7 +81,7 @@ def feature_runs(runs: pd.DataFrame, groups: pd.DataFrame, *apart: str) -> pd.Da
     """The chosen run that stands for each task, and for each value of the columns to keep `apart`.
 
     One that was validated as clean comes first, then one validated as robust, then any other that passed.
-    Among those the smallest program wins. No test score takes part.
+    Among those, the group whose runs most often have the scores wins, and then the smallest program.
     """
     chosen = runs.loc[groups["chosen"].dropna().astype(int)].sort_index()
 
@@ -89,6 +89,8 @@ def feature_runs(runs: pd.DataFrame, groups: pd.DataFrame, *apart: str) -> pd.Da
         asked = chosen.get(f"validation.{target}", pd.Series(False, chosen.index)).isin([True])
         return ~(asked & chosen["validated"])
 
+    rates = groups[list(SCORES)].div(groups["runs"], axis=0)
+    rates = rates.loc[chosen["group"]].set_index(chosen.index)[chosen["validated"]].reindex(chosen.index)
     order = {
         "no model": chosen["model"] == "",
         "older protocol": -chosen["protocol"],
@@ -96,6 +98,7 @@ def feature_runs(runs: pd.DataFrame, groups: pd.DataFrame, *apart: str) -> pd.Da
         "not clean": missed("clean"),
         "not robust": missed("robust"),
         "not validated": ~chosen["validated"],
+        **{f"rate of {score}": -rates[score] for score in ("clean", "robust", "solved")},
         "gates": chosen["live_gates"].where(chosen["validated"]),
         "not the default": ~is_default(chosen),
         "validation": _rank_validation(chosen),

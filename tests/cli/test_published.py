@@ -53,15 +53,6 @@ def test_each_method_comes_from_one_experiment_and_no_run_counts_twice(cli, ship
     assert cli("report", "--published")[1].startswith("Leaderboard")
 
 
-def test_a_methods_runs_of_a_later_protocol_stand_beside_its_earlier_ones(cli, shipped, tmp_path):
-    report = report_on(
-        tmp_path / "records" / "earlier", [record("swap", "search", protocol=1, method="search")]
-    )
-    (folder := tmp_path / "results" / "earlier").mkdir()
-    (folder / "runs.csv").write_text(render(report, "csv", folder / "runs.csv"), encoding="utf-8")
-    assert listed(cli, "--published", "--task", "swap") == ["swap search 0"] * 2
-
-
 def test_a_task_outside_the_leaderboard_comes_only_when_it_is_wanted(cli, shipped, tmp_path):
     assert listed(cli, "--published", "--task", "Registers") == ["registers search 0"]
     assert "registers search 0" in listed(cli, store(tmp_path / "mine", [record("registers")]), "--published")
@@ -72,26 +63,19 @@ def test_ones_own_row_stands_beside_the_real_ones(cli):
         nram_bench.score(lambda memory: memory, "copy", name="idle", seed=seed, out="runs")
     table = cli("report", "runs", "--published", "--task", "copy")[1]
     assert len(re.findall(r"^copy .* idle +external .* 0 of 3", table, re.MULTILINE)) == 1
-    for method, protocol in (
-        ("search r3", 2),
-        ("search r2", 1),
-        ("gradient r4", 2),
-        ("gradient r3", 1),
-        ("lstm", 1),
-        ("transformer", 1),
-    ):
-        assert len(re.findall(rf"^copy .* {method} +{protocol} +150 CPU seconds ", table, re.MULTILINE)) == 1
+    for method in ("search", "gradient", "lstm", "transformer"):
+        assert len(re.findall(rf"^copy .* {method} +150 CPU seconds ", table, re.MULTILINE)) == 1
 
 
 def test_a_published_model_is_explained_and_run_by_name(cli):
     assert "write(" in cli("explain", "published:Copy")[1]
     memory = ("--memory", "3 5 6 0 0 0 0 0", "--steps", 4)
-    assert cli("exec", "published:textbook/copy", *memory)[1].split()[3:5] == ["5", "6"]
-    assert nram_bench.load_model("published:table1/swap").task == "swap"
+    assert cli("exec", "published:leaderboard/copy", *memory)[1].split()[3:5] == ["5", "6"]
+    assert nram_bench.load_model("published:clean/swap").task == "swap"
 
 
-def test_a_tasks_name_alone_stands_for_its_model_that_halts():
-    assert published.model_file("published:copy") == published.model_file("published:textbook/copy")
+def test_a_tasks_name_alone_stands_for_the_leaderboards_model():
+    assert published.model_file("published:copy") == published.model_file("published:leaderboard/copy")
     theirs = published.model_file("published:leaderboard/gradient/copy")
     assert theirs == published.FOLDER / "leaderboard/models/gradient/copy.safetensors"
 
@@ -100,8 +84,8 @@ def test_a_tasks_name_alone_stands_for_its_model_that_halts():
     ("arguments", "message"),
     [
         ("explain published:cpy", "Did you mean 'copy'"),
-        ("explain published:tabel1/copy", "Did you mean 'table1'"),
-        ("explain published:table1/../../textbook/models/sort", "Unknown published model"),
+        ("explain published:claen/copy", "Did you mean 'clean'"),
+        ("explain published:clean/../../leaderboard/models/sort", "Unknown published model"),
         ("report published:nothing", "Unknown published experiment"),
         ("report", "or --published"),
         ("verify", "or --published"),

@@ -225,6 +225,13 @@ def test_of_equally_validated_programs_the_smallest_stands_for_its_task(tmp_path
     assert list(feature_runs(report.runs, report.groups)["recipe"]) == ["other"]
 
 
+def test_a_small_program_of_a_row_that_fails_does_not_stand_for_its_task(tmp_path):
+    wrong = record(name="other", settings=rate(2), live_gates=4, solved=False, validation=[0, 0])
+    report = report_on(tmp_path, [record(live_gates=20), wrong])
+    assert report.runs["validated"].all()
+    assert list(feature_runs(report.runs, report.groups)["live_gates"]) == [20]
+
+
 @pytest.mark.parametrize("seconds", [0, -1, float("nan"), float("inf")])
 def test_seconds_must_be_positive(tmp_path, seconds):
     with pytest.raises(InputError, match="above 0"):

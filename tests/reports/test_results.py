@@ -148,10 +148,10 @@ def test_an_interval_is_over_the_runs_that_have_the_score(tmp_path):
     assert pool["clean_low"] == pytest.approx(0.2065, abs=1e-4)
 
 
-def test_the_default_recipe_stands_for_its_task_where_it_was_run(tmp_path):
+def test_among_equals_the_default_recipe_stands_for_its_task(tmp_path):
     mine = {"name": "mine", "settings": rate(0.1)}
     others = [record("swap", "a", solved=False), record("swap", seed=4, **mine), failed(task="merge")]
-    results = load(tmp_path, [record(solved=False), record(**mine), *others])
+    results = load(tmp_path, [record(**mine), record(seed=1), *others])
     assert [(run["task"], run["recipe"]) for run in featured(results)] == [
         ("copy", "default"),
         ("swap", "mine"),

@@ -14,7 +14,7 @@ from tests.tasks.solvers import array_at, linked, list_nodes, tree_nodes
 from tests.tasks.test_references import require_clean
 
 FOLDER = Path(__file__).parents[2] / "results" / "held-back"
-TASKS = tomllib.loads((FOLDER / "experiment.toml").read_text(encoding="utf-8"))["tasks"]
+TASKS = tomllib.loads((FOLDER / "experiment.toml").read_text(encoding="utf-8"))["runs"][0]["tasks"]
 
 
 def division(memory, size):
