@@ -99,7 +99,7 @@ def explain_costs(score: str) -> str:
 
 def explain_measures(score: str) -> str:
     meanings = " ".join(f"“{name.replace('_', ' ')}”: {MEANINGS[name]}." for name in MEASURES)
-    return f"Sizes are medians over the runs that count as {score}. {meanings}"
+    return f"Medians over the runs that count as {score}. {meanings}"
 
 
 def explain_budgets(budgets: Mapping[str, Mapping[str, Cell]]) -> list[str]:

@@ -9,7 +9,7 @@ import nram_bench
 from nram_bench import published
 from nram_bench.reports.output import render
 from nram_bench.reports.report import build_report
-from tests.reports.synthetic import rate, record, report_on, runs, store
+from tests.reports.synthetic import rate, record, runs, store
 
 
 @pytest.fixture

@@ -103,7 +103,7 @@ def test_true_results_pass_and_what_was_not_checked_is_said(verify):
     assert "3  models, scored again" in (output := verify("runs", "--list"))
     assert "1  runs with no model here" in output
     assert f"key {edit('swap/drift')['key']}" in output
-    assert "16  tables, against their runs.csv" in verify("bundle", "runs")
+    assert "18  tables, against their runs.csv" in verify("bundle", "runs")
 
 
 @pytest.mark.parametrize(
