@@ -16,9 +16,8 @@ from nram_bench.examples.values import type_of_cell
 _DELIMITERS = ",;\t"
 _OPENING_ROWS = 50  # These show the delimiter and the header.
 _MOST_TITLE_ROWS = 4
-_LINE = re.compile(
-    r"[^\r\n]*(\r\n|\r|\n)|[^\r\n]+"
-)  # A StringIO would copy the text, at four bytes a letter.
+# A StringIO would copy the text, at four bytes a letter.
+_LINE = re.compile(r"[^\r\n]*(\r\n|\r|\n)|[^\r\n]+")
 _LIST_START = re.compile(r'\s*"?\[[-+−.\d\s]+')
 _LIST_MIDDLE = re.compile(r"[-+−.\d\s]+")
 _LIST_END = re.compile(r'[-+−.\d\s]*\]"?\s*')
@@ -33,7 +32,7 @@ def read_delimited(file: str, text: str) -> Table:
         text = text.replace("\r\n", "\n")
     csv.field_size_limit(max(csv.field_size_limit(), limits.EXAMPLE_FILE_BYTES))
     openings = {delimiter: _read_opening(file, text, delimiter) for delimiter in _DELIMITERS}
-    delimiter = max(openings, key=lambda each: _count_regular(openings[each]))
+    delimiter = _choose_delimiter(file, openings)
     _refuse_if_long(file, text, delimiter)
     opening = openings[delimiter]
     if not _count_regular(opening):
@@ -79,6 +78,17 @@ def _read_opening(file: str, text: str, delimiter: str) -> list[Record]:
         for number, cells in itertools.islice(records, _OPENING_ROWS):
             opening.append((number, _join_lists(cells)))
     return opening
+
+
+def _choose_delimiter(file: str, openings: dict[str, list[Record]]) -> str:
+    """Choose the one that gives the most regular rows, then typed cells, and then the file's own suffix."""
+    named = "\t" if file.lower().endswith(".tsv") else ","
+
+    def rank(delimiter: str) -> tuple[int, bool, bool]:
+        opening = openings[delimiter]
+        return _count_regular(opening), _is_mostly_typed(opening), delimiter == named
+
+    return max(openings, key=rank)
 
 
 def _count_regular(opening: list[Record]) -> int:

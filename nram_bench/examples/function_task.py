@@ -32,6 +32,7 @@ _LEAST_HITS = 5
 _MOST_TRIALS = 500
 _MOST_CUT_OFF = 30
 _MOST_MISSES = 20_000  # In a row, at a size that is in use.
+_LONGEST_GAP = 3  # Of sizes with no answer, as where a list holds pairs or triples.
 
 # A run calls the function about 10,000 times. A slow one is called for a fixed set of examples instead.
 _SLOW_SECONDS = 0.005
@@ -176,6 +177,7 @@ class FunctionTask(TypedTask):
         self.test_rows = test
         self._caller = caller
         self._code = _read_code(caller.function)
+        self._drawn_sizes = {least_size: least_size}
         self._choose_sizes(least_size)
 
     @property
@@ -185,7 +187,7 @@ class FunctionTask(TypedTask):
 
     def draw(self, rng: np.random.RandomState, size: int, count: int) -> list[Example]:
         """Draw inputs until `count` of them have an answer."""
-        return [self._caller.draw(rng, size) for _ in range(count)]
+        return [self._caller.draw(rng, self._drawn_sizes.get(size, size)) for _ in range(count)]
 
     def test_examples(self) -> list[Example] | None:
         """The rows of the test file, if one was given."""
@@ -196,13 +198,15 @@ class FunctionTask(TypedTask):
         yield self._code  # An edit may change the answer for rare inputs only.
 
     def _choose_sizes(self, least_size: int) -> None:
-        """Keep the sizes up to the first at which the function does not answer."""
-        usable = [least_size]
+        """Keep the sizes until the function stops answering. Across a short gap, the next size stands in."""
         for size in sorted({*_TRAIN_SIZES, *self.solved_sizes, *self.robust_sizes}):
             if size > least_size:
-                if not self._caller.try_size(size):
+                nearby = range(size, min(size + _LONGEST_GAP, self.robust_sizes[-1]) + 1)
+                drawn_size = next(filter(self._caller.try_size, nearby), None)
+                if drawn_size is None:
                     break
-                usable.append(size)
+                self._drawn_sizes[size] = drawn_size
+        usable = list(self._drawn_sizes)
         self.train_sizes = range(least_size, min(usable[-1], _TRAIN_SIZES[-1]) + 1)
         self.solved_sizes = [size for size in usable if size in self.solved_sizes]
         if usable[-1] != self.robust_sizes[-1]:

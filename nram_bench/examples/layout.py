@@ -55,7 +55,7 @@ class Layout:
             for cell, value in zip(self.output_cells, example.outputs, strict=False):
                 if isinstance(value, str | list):
                     address = memory[cell]
-                    items = [item % modulus for item in _items(value)]
+                    items = [item % modulus for item in as_items(value)]
                     expected[row, cell + 1] = len(items)
                     expected[row, address : address + len(items)] = items
                 else:
@@ -86,7 +86,7 @@ class Layout:
             if isinstance(value, str | list):
                 memory[cell] = len(memory)
                 memory[cell + 1] = len(value)
-                memory += _items(value)
+                memory += as_items(value)
             else:
                 memory[cell] = value
         free = len(memory)
@@ -103,7 +103,7 @@ def count_items(values: tuple[Any, ...]) -> int:
     return sum(len(value) for value in values if isinstance(value, str | list))
 
 
-def _items(value: str | list[int]) -> list[int]:
+def as_items(value: str | list[int]) -> list[int]:
     return list(map(ord, value)) if isinstance(value, str) else value
 
 

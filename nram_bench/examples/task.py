@@ -11,7 +11,7 @@ import numpy as np
 
 from nram_bench import limits
 from nram_bench.errors import InputError
-from nram_bench.examples.layout import Layout, count_items
+from nram_bench.examples.layout import Layout, as_items, count_items
 from nram_bench.machine import Array, Batch
 from nram_bench.signature import Example, Signature
 from nram_bench.task import Examples, Task
@@ -184,9 +184,7 @@ class TypedTask(Task):
     def _least_modulus(self, example: Example, room: int) -> int:
         largest = self.layout.count_cells(example, room)
         for value in (*example.inputs, *example.outputs):
-            if isinstance(value, str):
-                value = list(map(ord, value))
-            items = value if isinstance(value, list) else [value]
+            items = as_items(value) if isinstance(value, str | list) else [value]
             largest = max(largest, max(map(abs, items), default=0))
         return 2 * largest + 2
 

@@ -42,6 +42,20 @@ def each_line(text, change):
     return "".join(change(line) + "\n" for line in text.splitlines())
 
 
+@pytest.mark.parametrize(
+    ("name", "header", "row", "example"),
+    [
+        ("a.tsv", "", "[2, {0}]\t7", (([2, 0],), (7,))),
+        ("a.csv", "", "[2, {0}];7", (([2, 0],), (7,))),
+        ("a.TSV", "last, first\toutput\n", "Ng{0}, Jo\tJo", (("Ng0, Jo",), ("Jo",))),
+    ],
+)
+def test_a_comma_in_every_row_need_not_be_the_delimiter(name, header, row, example, load):
+    examples = examples_of(load(header + "\n".join(map(row.format, range(10))), name))
+    assert len(examples) == 10
+    assert examples[0] == example
+
+
 def test_a_clean_file_gives_its_signature_and_values(load):
     task = load(CLEAN)
     assert task.signature.header() == "def solve(xs: list[int], k: int) -> bool:"

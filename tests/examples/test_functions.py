@@ -51,6 +51,18 @@ def test_inputs_on_which_it_raises_or_has_no_answer_lie_outside():
     assert task.first_outside.startswith("second([")
 
 
+@pytest.mark.parametrize("width", [2, 3, 4])
+def test_a_function_of_only_some_lengths_is_still_tested_on_larger_inputs(width):
+    def last_of_each(xs: list[int]) -> list[int]:
+        return [xs[start + width - 1] for start in range(0, len(xs), width)]
+
+    task = nb.load_task(last_of_each)
+    assert task.train_sizes == range(width, 11)
+    assert task.solved_sizes[-1] == 50
+    longest = max(len(example.inputs[0]) for example in draw(task, 50, 20))
+    assert 50 <= longest < 50 + width
+
+
 def test_inputs_on_which_it_never_ends_lie_outside():
     def halvings(n: int) -> int:
         count = 0
