@@ -10,6 +10,7 @@ from nram_bench.analysis.groups import find_waiting, name_groups, summarise
 from nram_bench.analysis.labels import OTHER_TASKS, label_contenders, list_suites, mark_namesakes
 
 _LEADING = ("recipe", "method")  # Every entrant's label has these, and first.
+_CLOCKS = ("cpu_seconds", "seconds")
 _APART = ["saw_description", "mostly_waited", "protocol"]  # Entrants are ranked only among their like.
 
 
@@ -47,7 +48,9 @@ def rank_methods(runs: pd.DataFrame, score: str, by: Sequence[str] = ()) -> Lead
     cells = summarise(runs, score).join(_find_majority_seconds(runs, score))
     ranked = runs.assign(**{score: runs[score].where(runs["task_label"].isin(ranked_tasks))})
     entrants = summarise(ranked, score, by="entrant")
-    solved_tasks = cells[cells["task_label"].isin(ranked_tasks)].groupby("entrant")["solved_at"].count()
+    ranked_cells = cells[cells["task_label"].isin(ranked_tasks)]
+    entrants = _weigh_tasks_alike(entrants, ranked_cells, score)
+    solved_tasks = ranked_cells.groupby("entrant")["solved_at"].count()
     entrants["tasks"] = solved_tasks.reindex(entrants.index, fill_value=0)
     cells = cells.set_index(["entrant", "task_label"])
     return Leaderboard(runs, cells, _rank(entrants, score), suites, ranked_tasks)
@@ -72,6 +75,19 @@ def _find_majority_seconds(runs: pd.DataFrame, score: str) -> pd.Series:
     solutions = runs.loc[runs[score].fillna(False), ["group", "found_at"]].sort_values("found_at")
     deciding = solutions[solutions.groupby("group").cumcount() == solutions["group"].map(half)]
     return deciding.set_index("group")["found_at"].rename("solved_at")
+
+
+def _weigh_tasks_alike(entrants: pd.DataFrame, cells: pd.DataFrame, score: str) -> pd.DataFrame:
+    """Scale the seconds of a row with uneven seeds, or fewer seeds on hard tasks would make it cheaper."""
+    cells = cells[cells[f"{score}_runs"] > 0]
+    counts = cells[f"{score}_runs"]
+    is_uneven = (counts.groupby(cells["entrant"]).nunique() > 1).reindex(entrants.index, fill_value=False)
+    is_weighted = is_uneven & (entrants[score] > 0) & (entrants["protocol"] > 1)
+    means = cells[[score, *_CLOCKS]].div(counts, axis=0).groupby(cells["entrant"]).sum()
+    entrants = entrants.assign(is_weighted=is_weighted)
+    for clock in _CLOCKS:
+        entrants[clock] = entrants[clock].mask(is_weighted, means[clock] / means[score] * entrants[score])
+    return entrants
 
 
 def _rank(entrants: pd.DataFrame, score: str) -> pd.DataFrame:

@@ -40,7 +40,7 @@ def test_a_task_counts_if_most_runs_solve_it_and_failed_runs_cost(tmp_path):
     rows, notes = shown(report_on(tmp_path, FIELD), "leaderboard")
     assert rows == [
         ["slow", "1 of 2 (1 not run)", "1 of 1", "5 of 6", "90", "100 CPU seconds"],
-        ["fast", "1 of 2", "0 of 1", "5 of 8", "66", "100 CPU seconds"],
+        ["fast", "1 of 2", "0 of 1", "5 of 8", "69.5", "100 CPU seconds"],
     ]
     assert "Warning" not in notes
 
@@ -56,7 +56,7 @@ def test_the_grid_has_every_task_for_every_method(tmp_path):
 def test_seconds_cut_off_both_the_solutions_and_the_cost(tmp_path):
     report = report_on(tmp_path, FIELD, seconds=3)
     assert [row[:5] for row in shown(report, "leaderboard")[0]] == [
-        ["fast", "1 of 2", "0 of 1", "3 of 8", "7"],
+        ["fast", "1 of 2", "0 of 1", "3 of 8", "8"],
         ["slow", "0 of 2 (1 not run)", "0 of 1", "0 of 6", "> 18"],
     ]
     late = report.groups.query("method == 'slow'").iloc[0]
@@ -117,6 +117,15 @@ def test_tasks_of_ones_own_and_assisted_runs_do_not_raise_a_method(tmp_path):
     rows, notes = shown(report_on(tmp_path, records), "leaderboard")
     assert [row[:3] for row in rows] == [["a", "1 of 1", "–"], ["b", "–", "3 of 3"]]
     assert "started from a model or stopped early: 2." in notes
+
+
+def test_fewer_seeds_on_a_hard_task_do_not_make_a_row_cheaper(tmp_path):
+    records = timed("even", "copy", 2, 2, 2) + timed("even", "sort", None, None, None)
+    records += timed("uneven", "copy", 3, 3, 3) + timed("uneven", "sort", None)
+    table = make_tables(report_on(tmp_path, records), ["leaderboard"])["leaderboard"]
+    assert [cell.text for cell in table.keys["method"]] == ["even", "uneven"]
+    assert [cell.text for cell in table.values["seconds per solution"]] == ["102", "103"]
+    assert "weigh every task alike" in " ".join(table.notes)
 
 
 def test_a_namesake_on_one_task_does_not_split_a_methods_row(tmp_path):

@@ -47,6 +47,8 @@ def make_leaderboard(report: Report) -> Table | None:
     )
     if board.tasks != board.ranked_tasks:
         ranking += " The rank, the runs and the seconds leave the other tasks out."
+    if board.entrants["is_weighted"].any():
+        ranking += " Where a row has more seeds on some tasks, its seconds weigh every task alike."
     if is_divided:
         ranking += " Each is ranked only among the rows of its kind."
     return Table("Leaderboard", rows, [*list_warnings(report, board), ranking, cells.explain_costs(score)])
