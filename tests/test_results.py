@@ -37,7 +37,9 @@ def test_everything_published_is_verified(folder):
     runs = nram_bench.load_results(folder).runs.query("model != ''")
     assert findings.checked["models, scored again"] >= len(runs.query("task_source == ''"))
     assert {Path(model) for model in runs["model"]} == set(folder.rglob("*.safetensors"))
-    assert not [reason for reason in findings.unchecked if "not installed" in reason]
+    assert not [
+        reason for reason in findings.unchecked if "not installed" in reason or "words around" in reason
+    ]
 
 
 @pytest.mark.parametrize("folder", EXPERIMENTS, ids=lambda folder: folder.name)
@@ -57,6 +59,7 @@ def test_the_leaderboards_tables_are_those_of_its_runs():
     findings = Findings()
     check_tables(RESULTS / "leaderboard" / "runs.csv", findings)
     assert findings.failures == []
+    assert not [reason for reason in findings.unchecked if "words around" in reason]
     assert findings.checked["tables, against their runs.csv"] == len(
         list(RESULTS.glob("leaderboard/tables/*"))
     )

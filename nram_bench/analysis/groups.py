@@ -90,7 +90,8 @@ def feature_runs(runs: pd.DataFrame, groups: pd.DataFrame, *apart: str) -> pd.Da
         return ~(asked & chosen["validated"])
 
     rates = groups[list(SCORES)].div(groups["runs"], axis=0)
-    rates = rates.loc[chosen["group"]].set_index(chosen.index)[chosen["validated"]].reindex(chosen.index)
+    rates = rates.loc[chosen["group"]].set_index(chosen.index)
+    rates = rates.where(chosen["validated"], axis=0)
     order = {
         "no model": chosen["model"] == "",
         "older protocol": -chosen["protocol"],

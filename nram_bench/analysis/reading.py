@@ -68,6 +68,8 @@ def add_published(contents: Contents, tasks: Iterable[str] = ()) -> None:
             entry = run["task"], run["method"]
             if plain(run["task"]) in wanted and taken_from.setdefault(entry, name) == name:
                 contents.rows.append(run)
+        if name in taken_from.values():
+            contents.remarks += read_options(folder).notes
     if not taken_from:
         raise InputError(f"There are no published results in {published.FOLDER}. Install nram-bench again.")
 

@@ -119,8 +119,8 @@ def build_frame(rows: Sequence[Run]) -> pd.DataFrame:
     facts = {
         "external": external,  # Trained elsewhere, so that any cost is the user's word.
         "uncosted": uncosted,
-        "assisted": (runs["start_key"] != "")
-        | runs["stopped_early"],  # It does not show what a method learns.
+        # Such a run does not show what a method learns.
+        "assisted": (runs["start_key"] != "") | runs["stopped_early"],
         "on_gpu": ~external & ~runs["device"].isin(["", "cpu"]),
         "validated": runs["validation"].map(lambda errors: set(errors) == {0}).astype(bool),
         "found_at": runs["found_seconds"].fillna(runs["cpu_seconds"]).mask(uncosted, np.inf),

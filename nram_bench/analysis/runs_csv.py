@@ -193,7 +193,7 @@ def _parse_setting(name: str, cell: str, decimal_comma: bool) -> Any:
     number = _parse_number(cell, decimal_comma)
     if number is not None:
         return number
-    if re.fullmatch(r"[\d\s.,%]+", cell):
+    if re.fullmatch(r"[\d\s.,%]+", cell) and re.search(r"\d", cell):
         expected = "a plain number, with no thousands separator"
         raise InputError(f"{name} is {shown(cell)}, but must be {expected}. Correct the cell.")
     return {"": None, "true": True, "false": False}.get(cell.lower(), cell.removeprefix(_GUARD))

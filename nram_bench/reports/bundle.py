@@ -67,7 +67,7 @@ def publish(
     ours, uncertain = _find_own_files(folder, held, files)
     for name, content in files.items():
         path = folder / name
-        if path.exists() and name not in ours | uncertain and not _has_content(path, _hash_file(content)):
+        if path.exists() and name not in ours | uncertain and not has_content(path, _hash_file(content)):
             problem = "was not written by --publish, or has been edited since"
             raise InputError(f"{path} is in the way, and {problem}. Move it, or publish elsewhere.")
     backups = {}
@@ -162,9 +162,8 @@ def _choose_models(runs: pd.DataFrame) -> dict[Any, str]:
     names: dict[Any, str] = {}
     for index, parts in paths.items():
         name = "/".join(map(_escape, parts))
-        if f"models/{name}.safetensors".lower() in map(
-            str.lower, names.values()
-        ):  # Some systems ignore case.
+        taken = {each.lower() for each in names.values()}  # Some systems ignore case.
+        if f"models/{name}.safetensors".lower() in taken:
             name += "-" + _escape(runs["key"].to_dict()[index])
         names[index] = f"models/{name}.safetensors"
     return names
@@ -203,7 +202,7 @@ def _find_own_files(folder: Path, held: Sequence[Run], wanted: Iterable[str]) ->
     manifest = read_manifest(folder)
     listed = manifest.files if manifest else {}
     inside = [name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve())]
-    ours = {name for name in inside if _has_content(folder / name, listed[name])}
+    ours = {name for name in inside if has_content(folder / name, listed[name])}
     uncertain = {FILE_NAME} if held else set()
     if len(_read_held_timings(folder)):
         uncertain.add(TIMINGS)
@@ -223,7 +222,7 @@ def list_old_tables(folder: Path) -> set[str]:
     }
 
 
-def _has_content(path: Path, hashed: str) -> bool:
+def has_content(path: Path, hashed: str) -> bool:
     return path.is_file() and _hash_file(path.read_bytes()) == hashed
 
 

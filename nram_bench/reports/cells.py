@@ -80,9 +80,8 @@ def describe_budget(group: pd.Series, within: float | None) -> Cell:
         elif each and (limits["attempts"] or not limits["seconds"]):
             per_attempt.append(f"{format_count(each, counter.removesuffix('s'))} per attempt")
     nouns = {"seconds": "CPU second", "updates": "update", "attempts": "attempt", "validations": "validation"}
-    first, *rest = [format_count(limits[name], nouns[name]) for name in nouns if limits[name]] or [
-        MISSING.text
-    ]
+    parts = [format_count(limits[name], nouns[name]) for name in nouns if limits[name]]
+    first, *rest = parts or [MISSING.text]
     return Cell(first, join_details(*rest, *per_attempt))
 
 
@@ -124,7 +123,7 @@ def explain_scores(runs: pd.DataFrame, scores: Sequence[str]) -> list[str]:
     notes = []
     for score in scores:
         outcomes = zip(runs[score].isna(), runs["notes"], strict=True)
-        reasons = Counter((null, reasons[score]) for null, reasons in outcomes if score in reasons)
+        reasons = Counter((null, why[score]) for null, why in outcomes if score in why)
         for (null, reason), count in reasons.most_common(_MOST_REASONS):
             verb = "is not scored" if null else "failed"
             notes.append(f"In {format_count(count, 'run')}, {score} {verb}: {reason}.")

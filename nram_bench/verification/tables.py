@@ -8,11 +8,13 @@ from pathlib import Path
 from nram_bench.analysis.bundle_files import MANIFEST, OPTIONS, TIMINGS, read_manifest, read_options
 from nram_bench.analysis.results import load_results
 from nram_bench.errors import InputError
-from nram_bench.reports.bundle import format_tables
+from nram_bench.reports.bundle import format_tables, has_content
 from nram_bench.reports.report import Report, build_report
 from nram_bench.reports.tables import list_tables
 from nram_bench.storage import upgrade
 from nram_bench.verification.findings import Findings, UncheckedError
+
+_OTHER_WORDS = "the words around tables, which differ from this release's"
 
 
 def check_tables(runs_csv: Path, findings: Findings) -> None:
@@ -47,6 +49,11 @@ def check_tables(runs_csv: Path, findings: Findings) -> None:
                 problem = _compare_old(stored, made[name]) if is_old else _compare(stored, made[name])
             except InputError as error:
                 problem = f"{runs_csv.name} gives no such table. {error}".removesuffix(".")
+            if problem and manifest and name in made and has_content(file, manifest.files[name]):
+                # It is as it was published, perhaps by a release that words its notes differently.
+                problem = _compare(_keep_figures(stored), _keep_figures(made[name]))
+                if not problem:
+                    findings.unchecked[_OTHER_WORDS].append(str(file))
             if problem and is_old and not upgrade.can_remake_old_tables(csv_text, results.frame):
                 raise UncheckedError("tables from an early release, which differ from this one's")
             if problem:
@@ -66,6 +73,16 @@ def _keep_grid(text: str) -> str:
     """Drop the title and the notes. In LaTeX, a heading that a page break repeats counts once."""
     rows = (line for line in text.splitlines() if line.startswith("|") or (" & " in line and r"\\" in line))
     return "\n".join(dict.fromkeys(rows))
+
+
+def _keep_figures(text: str) -> str:
+    """Keep the grid, and add a line with the numbers in the title and the notes."""
+    grid = _keep_grid(text)
+    rows = set(grid.splitlines())
+    is_layout = re.compile(r"\\(?!caption\{)").match  # Of LaTeX's commands, only the caption says anything.
+    prose = [line for line in text.splitlines() if line not in rows and not is_layout(line)]
+    figures = sorted(re.findall(r"\d+(?:[.,]\d+)*", " ".join(prose)))
+    return f"{grid}\nin its title and notes the figures {' '.join(figures)}"
 
 
 def _compare(stored: str, made: str) -> str | None:

@@ -8,6 +8,7 @@ from nram_bench.analysis.columns import MEASURES, SCORES, as_text
 from nram_bench.analysis.models import Finder, find_model_problem
 from nram_bench.analysis.reading import read_paths
 from nram_bench.analysis.runs import Run
+from nram_bench.analysis.runs_csv import FILE_NAME
 from nram_bench.errors import InputError
 from nram_bench.evaluation.test_sets import PROTOCOL
 from nram_bench.machine import Model
@@ -53,7 +54,8 @@ def verify(
     for copies in by_key.values():
         verifier.compare(copies)
     for file in sorted(contents.csv_files):
-        check_tables(file, verifier.findings)
+        if file.name == FILE_NAME:
+            check_tables(file, verifier.findings)
     repeated = verifier.rerun([copies[0] for copies in by_key.values()], rerun, tell)
     for key, copies in by_key.items():
         verifier.note_the_rest(copies, key in repeated)

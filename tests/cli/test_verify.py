@@ -214,6 +214,12 @@ def test_an_edited_runs_csv_fails(verify):
     assert "differ from its copy's" in verify("bundle", "runs", status=1)
 
 
+def test_the_tables_are_not_held_against_another_csv_beside_them(verify):
+    lines = Path("bundle/runs.csv").read_text().splitlines()
+    Path("bundle/one.csv").write_text("\n".join(lines[:2]))
+    assert "tables/" not in verify("bundle")
+
+
 def test_a_dropped_run_or_an_edited_table_fails(verify):
     table = Path("bundle/tables/leaderboard.tex")
     table.write_text(table.read_text().replace("2 of 2", "3 of 3"))

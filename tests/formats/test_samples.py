@@ -14,6 +14,7 @@ from nram_bench.analysis.results import load_results
 from nram_bench.evaluation.scores import score_model
 from nram_bench.machine import model_file
 from nram_bench.registry import Registry
+from nram_bench.reports import cells
 from nram_bench.reports.output import render
 from nram_bench.reports.report import build_report
 from nram_bench.storage import records, upgrade
@@ -82,8 +83,8 @@ def test_a_runs_csv_opens_with_every_cell_that_it_holds_and_can_be_written_again
     written, opened = read(path.read_text("utf-8")), read(again)
     assert opened.keys() == written.keys()
     for key, row in written.items():
-        cells = {name.removeprefix("run."): cell for name, cell in row.items() if cell and name != "format"}
-        assert {name: opened[key][name] for name in cells} == cells
+        filled = {name.removeprefix("run."): cell for name, cell in row.items() if cell and name != "format"}
+        assert {name: opened[key][name] for name in filled} == filled
     (tmp_path / "runs.csv").write_text(again, encoding="utf-8")
     assert render(build_report(load_results(tmp_path)), "csv", tmp_path / "other.csv") == again
 
@@ -156,3 +157,12 @@ def test_an_old_record_is_held_to_its_labels_and_its_budget(tmp_path, changes, p
     )
     failures = verify([tmp_path], Finder()).failures
     assert problem in failures[0] if problem else not failures
+
+
+@pytest.mark.parametrize(("note", "failures"), [("Rates have a Wilson 95% interval.", 0), ("It is 90%.", 4)])
+def test_a_later_release_may_reword_a_note_but_not_change_its_figures(note, failures, monkeypatch):
+    monkeypatch.setattr(cells, "RATES_NOTE", note)
+    findings = Findings()
+    check_tables(HERE / "v2" / "bundle" / "runs.csv", findings)
+    assert len(findings.failures) == failures
+    assert any("words around" in reason for reason in findings.unchecked) == (not failures)

@@ -213,3 +213,10 @@ def test_a_file_that_lost_a_later_column_is_not_taken_for_an_old_one(tmp_path, g
     place = grid[0].index(column)
     with pytest.raises(InputError, match=f"lacks the column '{column}'"):
         load_results(write(tmp_path, [row[:place] + row[place + 1 :] for row in grid]))
+
+
+@pytest.mark.parametrize("text", [".", "..", ",", "%"])
+def test_a_setting_of_punctuation_alone_is_text(tmp_path, text):
+    stored = store(tmp_path / "r", [record(settings={"mine": {"folder": text}})])
+    folder = write(tmp_path, grid_of(build_report(load_results(stored))))
+    assert list(load_results(folder / "runs.csv").runs["mine.folder"]) == [text]

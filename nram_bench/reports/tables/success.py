@@ -32,7 +32,7 @@ def make_summary(report: Report) -> Table:
     if report.groups["mostly_waited"].any():
         notes.append(cells.WAITING_NOTE)
     notes += cells.explain_scores(report.runs, SCORES) + cells.explain_failures(report.runs)
-    brief = {name: name for name in (score, *SCORES) if name in (score, *SCORES[1:])}
+    brief = {name: name for name in (score, "solved", "robust", "clean")}
     brief["seconds per solution"] = "time"
     if report.groups["mostly_waited"].any():
         brief["wall-clock seconds per solution"] = "wall-clock"
