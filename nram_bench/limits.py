@@ -73,9 +73,13 @@ def _system_room() -> Iterator[int]:
 
 def _cgroup_room() -> Iterator[int]:
     """A container or a batch job is limited by its cgroup, and by every one above that."""
-    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+    if not _MEMBERSHIP.exists():
+        return
+    for line in _MEMBERSHIP.read_text().splitlines():
         _, controller, group = line.split(":", 2)
-        for level in (Path(group), *Path(group).parents) if controller in _CGROUP_FILES else ():
+        if controller not in _CGROUP_FILES:
+            continue
+        for level in (Path(group), *Path(group).parents):
             folder = _CGROUPS / controller / level.relative_to("/")
             most, used, idle = _CGROUP_FILES[controller]
             with suppress(OSError, ValueError):  # Without a limit the file is absent, or says "max".

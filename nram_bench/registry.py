@@ -42,6 +42,8 @@ class Registry:
     """The installed plug-ins, with `plugins` (objects, classes or "file.py:Class") laid over them."""
 
     def __init__(self, plugins: Iterable[Any] | None = ()) -> None:
+        if isinstance(plugins, str) or not isinstance(plugins, Iterable | None):
+            plugins = [plugins]
         self._given: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
         self._run_file = functools.cache(run_file)
         self.plugins = tuple(
@@ -121,9 +123,6 @@ class Registry:
 
     def controller(self, name: str) -> type[Controller]:
         return self.load("controller", name)
-
-    def optimizer(self, name: str) -> type[Optimizer]:
-        return self.load("optimizer", name)
 
     def model(self, path: str | PathLike[str] | bytes) -> Model:
         finders = (functools.partial(self._model_part, kind) for kind in ("gate", "controller"))

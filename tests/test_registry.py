@@ -95,8 +95,8 @@ def test_objects_are_laid_over_the_installed_plugins_in_one_registry_only():
 
     xor = Gate("xor", 2, int.__xor__)
     registry = Registry([xor, Tuned])
-    assert (registry.gate("XOR"), registry.optimizer("adam")) == (xor, Tuned)
-    assert Registry().optimizer("adam") is Adam
+    assert (registry.gate("XOR"), registry.load("optimizer", "adam")) == (xor, Tuned)
+    assert Registry().load("optimizer", "adam") is Adam
     assert "xor" not in Registry().names("gate")
 
 
@@ -136,3 +136,8 @@ def test_a_bad_task_file_is_refused_with_the_cause(tmp_path, addition, target, m
     (tmp_path / "task.py").write_text(TASK + addition)
     with pytest.raises(InputError, match=message):
         Registry().task(str(tmp_path / target))
+
+
+def test_one_plug_in_needs_no_list():
+    gate = Gate("thrice", 1, lambda a: 3 * a)
+    assert Registry(gate).gate("thrice") is gate

@@ -47,5 +47,6 @@ def main() -> None:
     try:
         app(prog_name="nram-bench")
     except (InputError, OSError, MemoryError) as error:
-        print(f"Error: {'Out of memory. ' * isinstance(error, MemoryError)}{error}", file=sys.stderr)
+        cause = "Out of memory. " if isinstance(error, MemoryError) else ""
+        print(f"Error: {cause}{error}", file=sys.stderr)
         sys.exit(2)

@@ -154,8 +154,10 @@ def _read_items(path: Path) -> list[Any]:
 
 
 def _read_example(item: Any) -> dict[str, Any]:
+    if not isinstance(item, dict):
+        item = {"memory": item}
     fields: dict[str, Any] = {}
-    for key, value in item.items() if isinstance(item, dict) else [("memory", item)]:
+    for key, value in item.items():
         if (name := spelt_as(key, _KEYS)) in fields:
             raise InputError(f"The key {name!r} appears twice. Keep one.")
         # Other keys, such as "expected", are ignored, but a misspelt limit must not be.

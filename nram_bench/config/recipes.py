@@ -146,8 +146,6 @@ def _read_recipe(recipe: RecipeLike, task: Task, registry: Registry, method: Any
                 return _read_file(path, by_name=True, owner=owner)
     if is_file_name(written) or Path(written).is_file():
         return _read_file(Path(written).expanduser())
-    if plain(written) == "general":
-        raise InputError('The recipe "general" is gone. Use "gradient", which learns more tasks.')
     known = {name for name, _, _ in list_recipes(task, registry)}
     raise unknown_name(f"recipe for {task.name}:", written, known)
 

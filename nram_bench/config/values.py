@@ -41,13 +41,13 @@ def coerce_value(key: str, value: Any, kind: Any) -> Any:
     is_optional = type(None) in get_args(kind)
     if is_optional and (value is None or (isinstance(value, str) and plain(value) == "none")):
         return None
-    alternatives = get_args(kind) if is_optional else (kind,)
+    alternatives = [each for each in get_args(kind) if each is not type(None)] if is_optional else [kind]
     containers = [get_origin(each) or each for each in alternatives]
     takes_set = any(each in _SETS for each in containers)
     if takes_set and isinstance(value, Set):
         return value
     if takes_set or any(each in _LISTS for each in containers):
-        item_kind = bool if bool in get_args(kind) else None
+        item_kind = bool if _takes_switch(kind) else None
         return [_coerce_single(key, item, item_kind) for item in _split_items(key, value)]
     return _coerce_single(key, value, alternatives[0])
 
@@ -100,8 +100,12 @@ def _split_items(key: str, value: Any) -> Iterable[Any]:
     return items
 
 
+def _takes_switch(kind: Any) -> bool:
+    return kind is bool or any(map(_takes_switch, get_args(kind)))
+
+
 def _coerce_single(key: str, value: Any, kind: Any) -> Any:
-    if isinstance(value, bool) and kind is not bool:  # Validation would read it as 0 or 1.
+    if isinstance(value, bool) and not _takes_switch(kind):  # Validation would read it as 0 or 1.
         raise InputError(f"{key} cannot be {str(value).lower()}: it is not a switch.")
     if not isinstance(value, str):
         return value

@@ -8,4 +8,8 @@ host, prompt                the answers to a method's `Problem`
 clock, caps, counters       what a run has spent, and may spend
 judge, best                 what it has found
 tree, threads, watchdog     what a method starts, and the thread that stops it all at a limit
+setup, starts               a run's parts, and the model that it may begin from
+cluster                     Dask
+callbacks, progress_bars    what the caller is told meanwhile
+external, tuning            `score` and `tune`
 """

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any, NamedTuple
 
 from nram_bench import limits
@@ -181,6 +182,7 @@ def _check_run(setup: Setup) -> dict[str, Any]:
         raise InputError(f"{EXTERNAL!r} marks models from elsewhere. Give the method another name.")
     if recipe.step_limit and recipe.step_limit.at(setup.task.train_sizes[0]) < 1:
         raise InputError(f"machine.steps = {list(recipe.step_limit)} must allow at least one step.")
+    _require_libraries([*recipe.method.libraries, *setup.backend.libraries])
     learner = Learner(setup)
     try:
         true_values = dict(_copy_method(learner.method).check(learner.problem) or {})
@@ -191,6 +193,17 @@ def _check_run(setup: Setup) -> dict[str, Any]:
     if not setup.task.robust_sizes:
         true_values |= {"validation.robust": False, "validation.clean": False}
     return true_values
+
+
+def _require_libraries(libraries: Sequence[str]) -> None:
+    """A record names their versions, so a wrong name would lose the run at its very end."""
+    for library in libraries:
+        try:
+            version(library)
+        except PackageNotFoundError:
+            raise InputError(
+                f"A plug-in's libraries include {library!r}, which is not installed. Give pip's name for it."
+            ) from None
 
 
 def _copy_method(method: Any) -> Any:

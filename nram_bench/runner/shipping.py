@@ -95,7 +95,8 @@ def unpack(packed: bytes, *, as_worker: bool = True) -> Setup:
         raise SetupError(f"A worker cannot load a plug-in ({one_line(error)}). Install it there.") from error
     if as_worker:
         _give_names(copied, package.script)
-        for name, _ in _installed_keys(setup) ^ package.installed:
+        if differing := _installed_keys(setup) ^ package.installed:
+            name, _ = min(differing)
             raise SetupError(
                 f"A worker's code for {name!r} is not the sweep's. If you edited it, restart both."
             )

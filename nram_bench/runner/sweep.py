@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from nram_bench.errors import SetupError, warn
-from nram_bench.evaluation.scores import NOT_ENDED
 from nram_bench.registry import Registry
 from nram_bench.runner.callbacks import Callback, OnProgress, Status, call_back
 from nram_bench.runner.caps import grace_seconds
@@ -207,14 +206,15 @@ class Sweep:
 
     def _keep(self, run: Run, record: Record, model: bytes | None) -> None:
         earlier = self._running.pop(run)
-        cut_short = [
-            name for name, note in record.notes.items() if note == NOT_ENDED and name != "extrapolation"
-        ]
-        if earlier and earlier.record.status == "finished" and (record.status == "failed" or cut_short):
-            warn(f"{run} keeps its record, since extrapolating failed: {record.reason or NOT_ENDED}")
+        is_rescored = earlier is not None and earlier.record.status == "finished"
+        if earlier and is_rescored and (trouble := _find_new_trouble(earlier.record, record)):
+            warn(f"{run} keeps its record, since extrapolating failed: {trouble}")
             record = earlier.record
             model = model_bytes(earlier)
         elif earlier and earlier.record.key == record.key:
+            if is_rescored:  # Its costs were measured where it was trained.
+                record.provenance = earlier.record.provenance
+                record.compile_seconds = earlier.record.compile_seconds
             save_run(earlier.path, record, model)
         elif self._store:
             save_run(self._path(self._store, run, record.key), record, model)
@@ -229,3 +229,11 @@ class Sweep:
         if self._store:
             self._store.release(run.key)
         self._bars.finish(run, self._results[run.key].record)
+
+
+def _find_new_trouble(earlier: Record, later: Record) -> str | None:
+    """Say what went wrong in a second test of the same model, if anything did."""
+    for name, note in later.notes.items():
+        if name != "extrapolation" and note != earlier.notes.get(name):
+            return note
+    return later.reason

@@ -191,6 +191,8 @@ def _try_once(setup: Setup, seed: int, report: Report) -> tuple[float, float]:
     except Exception as error:
         report(f"An attempt failed. {one_line(error)}")
         return 0.0, learner.progress.total("cpu_seconds")
+    if not learner.progress.attempts:
+        raise InputError("Compiling passed its cap before any attempt began. Raise budget.compile_seconds.")
     (attempt,) = learner.progress.attempts
     accuracy = 1 - statistics.fmean(attempt.validation or [1])
     return accuracy + _SUCCESS_CREDIT * (attempt.outcome == "target"), attempt.cpu_seconds

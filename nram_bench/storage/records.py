@@ -17,10 +17,10 @@ class _Part(BaseModel):
 
 
 class Curve(_Part):
-    """One entry per validation."""
+    """An entry for each validation that follows a logged loss or is the attempt's best, thinned if many."""
 
     updates: list[int] = []  # Counted from the attempt's start.
-    loss: list[float] = []  # The mean since the entry before.
+    loss: list[float] = []  # As the method last logged it.
     level: list[int] = []
     error: list[float] = []  # On validation.
 

@@ -240,7 +240,7 @@ def test_one_module_controller_serves_two_machines(backend, module_controller):
 
 def test_a_torch_optimizer_follows_its_rule_from_the_weights_it_is_given(torch):
     for algorithm in ("rmsprop", torch.optim.RMSprop):
-        rule = Registry().optimizer("torch")(learning_rate=0.1, algorithm=algorithm, alpha=0.9, eps=0)
+        rule = Registry().load("optimizer", "torch")(learning_rate=0.1, algorithm=algorithm, alpha=0.9, eps=0)
         weights, gradient = np.array([1.0, 2.0]), np.array([3.0, -4.0])
         first, state = rule.update(weights, gradient, rule.init(weights))
         second, _ = rule.update(weights / 2, gradient, state)
@@ -250,7 +250,7 @@ def test_a_torch_optimizer_follows_its_rule_from_the_weights_it_is_given(torch):
 
 @pytest.mark.parametrize("algorithm", ["Adafactor", "Adagrad", "AdamW", "LBFGS", "NAdam", "SparseAdam"])
 def test_torch_optimizers_descend(algorithm):
-    rule = Registry().optimizer("torch")(learning_rate=0.1, algorithm=algorithm)
+    rule = Registry().load("optimizer", "torch")(learning_rate=0.1, algorithm=algorithm)
     weights = np.array([1.0, -2.0])
     state = rule.init(weights)
     for _ in range(30):
@@ -270,4 +270,4 @@ def test_torch_optimizers_descend(algorithm):
 )
 def test_bad_optimizer_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
-        Registry().optimizer("torch")(learning_rate=0.1, **options)
+        Registry().load("optimizer", "torch")(learning_rate=0.1, **options)

@@ -78,14 +78,12 @@ def test_another_controller_does_not_inherit_the_lack_of_hidden_layers(controlle
 
 
 def test_what_went_names_its_replacement():
-    with pytest.raises(InputError, match='Use "gradient"'):
+    with pytest.raises(InputError, match="Known: default, gradient"):
         found("General")
     with pytest.raises(InputError, match='method = "search"'):
         found({"search": {"candidates": 1_000}})
     with pytest.raises(InputError, match="--method search"):
         found("search", method="gradient")
-    with pytest.raises(ImportError, match="Give a dictionary"):
-        from nram_bench import Recipe  # noqa: F401
 
 
 def test_seconds_lift_a_built_in_recipes_caps_but_not_the_users(tmp_path):

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import create_model
 
-from nram_bench import InputError
+from nram_bench import InputError, Method
 from nram_bench.config.resolved import restore_recipe, settings_key
 from nram_bench.config.values import to_json
 from nram_bench.registry import Registry
@@ -173,3 +174,16 @@ def test_every_setting_is_part_of_the_key_and_the_name_is_not():
     keys = {settings_key("gradient", recorded, {key: "other"}) for key in DEFAULTS}
     assert len(keys - {key_of(BARE)}) == len(DEFAULTS)
     assert key_of(changed(BARE, "name=other")) == key_of(BARE) != settings_key("other", recorded)
+
+
+@pytest.mark.parametrize(
+    ("kind", "written", "value"),
+    [(bool | str, "true", True), (list[bool] | None, "true,false", [True, False])],
+)
+def test_a_switch_may_be_one_choice_among_several(kind, written, value):
+    class Mine(Method):
+        name = "mine"
+        Settings = create_model("Settings", choice=(kind, None))
+
+    recipe = restore_recipe(Mine, {"name": "bare", "choice": value}, REGISTRY)
+    assert changed(recipe, [f"choice={written}"]).settings.choice == value

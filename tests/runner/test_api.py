@@ -12,6 +12,7 @@ from nram_bench.registry import Registry
 from nram_bench.runner import jobs, shipping
 from nram_bench.runner.api import run
 from nram_bench.runner.plan import plan
+from nram_search import Search
 
 NOTEBOOK = """
 import functools
@@ -145,6 +146,35 @@ def test_a_failure_to_extrapolate_keeps_the_finished_record(sweeps, monkeypatch)
         (second,) = sweeps.run(extrapolate=True)
     assert second.record == first.record
     assert sweeps.stored() == sweeps.outcomes([first])
+
+
+def test_a_score_that_cannot_be_tested_again_is_not_lost_to_extrapolating(sweeps, monkeypatch):
+    (first,) = sweeps.run()
+
+    def run_out_of_memory(_):
+        raise MemoryError
+
+    monkeypatch.setattr(test_sets, "fit_set", run_out_of_memory)
+    with pytest.warns(UserWarning, match="keeps its record"):
+        sweeps.run(extrapolate=True)
+    assert sweeps.stored() == sweeps.outcomes([first])
+
+
+def test_extrapolating_elsewhere_keeps_the_processor_that_trained(sweeps, monkeypatch):
+    (first,) = sweeps.run()
+    monkeypatch.setattr("nram_bench.storage.provenance.cpu_name", lambda: "another")
+    (later,) = sweeps.run(extrapolate=True)
+    assert later.record.errors.extrapolation_examples
+    assert later.record.provenance == first.record.provenance
+    assert later.record.compile_seconds == first.record.compile_seconds
+
+
+def test_a_library_that_is_not_installed_is_refused_before_the_run():
+    class Misnamed(Search):
+        libraries = ("no-such-library",)
+
+    with pytest.raises(InputError, match="'no-such-library', which is not installed"):
+        run("access", method=Misnamed)
 
 
 def test_a_damaged_record_is_named_and_its_run_repeated(sweeps, uninterrupted):

@@ -104,3 +104,11 @@ def test_one_lucky_attempt_does_not_save_a_trial_from_pruning(tune, monkeypatch)
 def test_a_bad_space_is_refused(tune, space):
     with pytest.raises(InputError, match="choices"):
         tune(1, space)
+
+
+def test_a_typed_search_has_nothing_to_tune(tune):
+    def double(n: int) -> int:
+        return 2 * n
+
+    with pytest.raises(InputError, match="nothing to tune"):
+        tune(1, None, task=double, method=None, base=())

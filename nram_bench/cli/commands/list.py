@@ -21,8 +21,8 @@ def command(
     from nram_bench.registry import KINDS, Registry
 
     asked = dict.fromkeys(kind.lower().removesuffix("s") for kind in split_names(kinds))
-    for kind in asked.keys() - KINDS.keys():
-        raise unknown_name("kind", kind, [f"{known}s" for known in KINDS])
+    if unknown := asked.keys() - KINDS.keys():
+        raise unknown_name("kind", min(unknown), [f"{known}s" for known in KINDS])
     registry = Registry(plugin)
     tasks = [registry.task(each) for each in registry.tasks(split_names(task))]
     tables = []

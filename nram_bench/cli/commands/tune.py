@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nram_bench.cli.options import Overrides, Plugins, Seconds
+from nram_bench.cli.options import Overrides, Plugins, Seconds, with_test
 
 
 def command(
@@ -28,12 +28,11 @@ def command(
     """Search for a better recipe on validation, and write it as TOML. Run it again to resume."""
     from nram_bench.config.documents import read_toml
     from nram_bench.config.recipes import resolve_recipe
-    from nram_bench.examples.loading import load_task
     from nram_bench.registry import Registry
     from nram_bench.runner.tuning import tune
 
     registry = Registry(plugin)
-    found = load_task(task, test) if test else registry.task(task)
+    found = with_test([task], test) if test else registry.task(task)
     budget = {} if seconds is None else {"budget.seconds": seconds}
     base = resolve_recipe(found, registry, recipe, [settings or (), budget], method)
     choices = read_toml(space) if space else None
