@@ -87,7 +87,7 @@ class JaxBackend(Backend):
     def gradient(
         self, model: Model, batch: Batch, loss: Loss, settings: Settings = PLAIN, *, trace: bool = False
     ) -> Gradient:
-        if type(model.controller) not in NETWORKS:
+        if type(model.controller) not in NETWORKS or type(loss) is not Loss:
             return super().gradient(model, batch, loss, settings, trace=trace)
         batch.require_narrow()
         if self.device == "cpu":

@@ -79,8 +79,10 @@ class Executables:
     @functools.cached_property
     def _options(self) -> dict[str, Any]:
         """Those that this release of XLA knows. It renames and retires them without notice."""
+        if self._device.platform != "cpu":
+            return {}
         known = {}
-        for option, value in _CPU_OPTIONS.items() if self._device.platform == "cpu" else ():
+        for option, value in _CPU_OPTIONS.items():
             with contextlib.suppress(jax.errors.JaxRuntimeError), jax.default_device(self._device):
                 jax.jit(lambda x: x, compiler_options={option: value})(np.float32(0))
                 known[option] = value

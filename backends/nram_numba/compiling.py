@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import caching, serialize
 
+from nram_bench import limits
 from nram_bench.compile_time import compiling
 from nram_bench.errors import SetupError
 
@@ -68,7 +69,8 @@ def compile_cached(function: Any, signature: Any = None, variant: str = "", **op
 
 @functools.cache
 def _source_digest(folder: Path) -> str:
-    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    # The limits set the layout of the plans that the kernels read.
+    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py"), Path(limits.__file__)})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 
 

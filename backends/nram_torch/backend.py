@@ -126,7 +126,7 @@ class TorchBackend(Backend):
     def gradient(
         self, model: Model, batch: Batch, loss: Loss, settings: Settings = PLAIN, *, trace: bool = False
     ) -> Gradient:
-        if network_of(model.controller) is None:
+        if network_of(model.controller) is None or type(loss) is not Loss:
             return super().gradient(model, batch, loss, settings, trace=trace)
         batch.require_narrow()
         if self.device == "cpu":

@@ -54,13 +54,7 @@ class ModuleController(Controller):
     # Fixed tensors that stand in for the module's own. Bytes, since caches hash a controller.
     _fixed: bytes = field(default=b"", init=False, repr=False)
 
-    revision: ClassVar[int] = 1
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if not (cls._declares("input_layer") and cls._declares("output_layer")):
-            # Found layers change how it learns, so its runs must not be taken for those stored without them.
-            cls.revision = 2
+    revision: ClassVar[int] = 2
 
     @abstractmethod
     def module(self, inputs: int, outputs: int) -> nn.Module:
@@ -166,7 +160,9 @@ class ModuleController(Controller):
             declared = [
                 getattr(self, name) for name in ("input_layer", "output_layer") if self._declares(name)
             ]
-            for name in {name for layer in declared for name in layer or ()} - dict(shapes).keys():
+            named = {name for layer in declared for name in layer or ()}
+            if missing := named - dict(shapes).keys():
+                name = min(missing)
                 raise InputError(
                     f"Controller {self.name!r} names {name!r} in its input_layer or output_layer, but its "
                     "module has no such parameter to train. Unfreeze it, or leave the layer unnamed."

@@ -55,7 +55,9 @@ def find_layers(
 def _pairs(shapes: Mapping[str, tuple[int, ...]]) -> Iterator[Layer]:
     """Each matrix, with each vector that its owner has and that could be its bias."""
     for weight, shape in shapes.items():
-        for bias, width in shapes.items() if len(shape) == 2 else ():
+        if len(shape) != 2:
+            continue
+        for bias, width in shapes.items():
             if width == shape[1:] and bias.rpartition(".")[0] == weight.rpartition(".")[0]:
                 yield weight, bias
 

@@ -52,3 +52,18 @@ def test_fuzzy_mode_refuses_wide_words_by_name(name):
     ):
         with pytest.raises(nb.InputError, match="Wide words run in discrete mode only"):
             call()
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=mark(name)) for name in ("numba", "torch", "jax")])
+def test_a_subclass_of_the_loss_is_the_one_that_is_differentiated(name):
+    class Doubled(nb.Loss):
+        def __call__(self, *arguments):
+            terms = super().__call__(*arguments)
+            return type(terms)(*(2 * term for term in terms))
+
+    backend = nb.get_backend(name)
+    batch = nb.Batch([[1, 2, 0]], expected=[[2, 2, 0]], steps=1)
+    model = nb.compile_program("write(0, 0)")
+    plain = backend.loss(model, batch, nb.Loss())
+    assert plain > 1
+    assert backend.gradient(model, batch, Doubled()).loss == pytest.approx(2 * plain, rel=1e-4)

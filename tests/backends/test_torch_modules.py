@@ -7,7 +7,6 @@ import nram_bench
 from nram_bench import InputError, Machine, Model
 from nram_bench.checks import assert_passed, check_plugin
 from nram_bench.machine.model import weight_count
-from nram_bench.storage.identity import code_key
 
 pytestmark = pytest.mark.needs("torch")
 MACHINE = Machine(3)
@@ -182,15 +181,6 @@ def test_tied_weights_and_recurrent_layers_have_true_gradients(nn):
 def test_a_module_of_the_wrong_width_is_refused_before_the_run(nn):
     with pytest.raises(InputError, match=r"must give a tensor of batch × \d+ logits"):
         candidates(controller_of(lambda i, o: nn.Linear(i, o + 1)))
-
-
-def test_only_a_module_whose_layers_are_found_has_a_new_revision(nn):
-    declared = controller_of(nn.Linear, input_layer=("weight", "bias"), output_layer=None)
-    assert "revision" not in vars(declared)
-    found = controller_of(nn.Linear)
-    key = code_key(found)
-    del found.revision
-    assert code_key(found) != key
 
 
 def test_off_the_cpu_a_recurrent_layer_runs_without_cudnn_and_without_dropout(nn):
