@@ -22,7 +22,8 @@ class Muon:
         for group, momentum in zip(self._groups, self._momenta, strict=True):
             gradients = torch.stack([each.grad for each in group if each.grad is not None])
             momentum.lerp_(gradients, 1 - _MOMENTUM)
-            ahead, (_, rows, columns) = gradients.lerp_(momentum, _MOMENTUM), gradients.shape
+            ahead = gradients.lerp_(momentum, _MOMENTUM)
+            _, rows, columns = gradients.shape
             steps = (
                 _orthogonal(ahead.mT).mT * (rows / columns) ** 0.5 if rows > columns else _orthogonal(ahead)
             )

@@ -16,7 +16,9 @@ from nram_torch.runtime import cpu_settings
 
 _WARM_UP = 50
 _AVERAGED_SHARE = 1 / 16  # Of the updates so far, roughly.
-_LEAST_MEMORY, _TESTS_SPARE_CELLS = 8, 3  # As the protocol has them.
+# As in the protocol's tests.
+_LEAST_MEMORY = 8
+_TESTS_SPARE_CELLS = 3
 _MEASURED_EXAMPLES = 100
 _LARGEST_MEMORY = 10_000  # One example then takes many seconds.
 

@@ -7,7 +7,7 @@ from nram_gradient.settings import CurriculumSettings
 
 # Sampling costs by the call, hardly by the example.
 _EXAMPLES_PER_DRAW = 256
-# So does putting batches together. This is the usual 100 updates between two changes of level.
+# So does putting batches together. This is 100 batches of the usual size.
 _EXAMPLES_PER_PLAN = 1_600
 # A batch costs what its largest example does, so this many in a row share their examples out by size.
 # They are few, so that Adam's momentum still averages over the whole mixture.

@@ -71,10 +71,11 @@ class GradientDescent(Method):
         patience = Patience(budget, 0)
         lowest_errors = [math.inf]
         revivals = 0
+        batch_size = settings.data.batch
         while trainer.updates < allowed:
             losses = []
             for _ in range(int(min(settings.validation.every, allowed - trainer.updates))):
-                problem.log(updates=1, examples=settings.data.batch)
+                problem.log(updates=1, examples=batch_size)
                 losses.append(trainer.update())
             level = curriculum.level
             problem.log(loss=fmean(losses), level=level, path=trainer.path)
@@ -94,7 +95,9 @@ class GradientDescent(Method):
                 if not curriculum.is_at_top or revivals == budget.revivals:
                     return "stuck"
                 revivals += 1
-                trainer.revive(schedule.draw_settings(problem, rng, _REDRAWN_SECTIONS))
+                redrawn = schedule.draw_settings(problem, rng, _REDRAWN_SECTIONS)
+                batch_size = redrawn.settings.data.batch
+                trainer.revive(redrawn)
                 patience = Patience(budget, trainer.updates)
         return None
 

@@ -87,7 +87,7 @@ class Trainer:
             gradient = gradient + 2 * l2 * self._parameters
         self._descend(gradient)
         self.updates, self.path = self.updates + 1, result.path
-        if not math.isfinite(loss):  # Validation refuses weights that are not.
+        if not math.isfinite(loss):  # Weights that are not finite are left to validation.
             raise DivergedError(f"The loss stopped being finite at update {self.updates:,}.")
         return loss
 

@@ -14,10 +14,10 @@ from nram_numba.compiling import KERNEL_OPTIONS, compile_cached, inlined
 as_int = cast(Callable[[Any], int], np.int64)
 
 
-def entry(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def entry(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a kernel that Python calls. The cache watches its folder, and is told of this file too."""
     variant = f"{zlib.crc32(Path(__file__).read_bytes()):x}"
-    return compile_cached(function, variant=variant, **KERNEL_OPTIONS | options)
+    return compile_cached(function, variant=variant, **KERNEL_OPTIONS)
 
 
 def random_state(rng: np.random.RandomState) -> Array:

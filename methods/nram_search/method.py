@@ -26,11 +26,11 @@ class Search(Method):
     def attempt(self, problem: Problem, rng: np.random.RandomState) -> Generator[Any, Any, Any]:
         return (yield from _import_engine(problem).search(problem, rng))
 
-    def check(self, problem: Problem) -> None:
+    def check(self, problem: Problem) -> dict[str, Any] | None:
         from nram_numba.compiling import require_jit
 
         require_jit()
-        _import_engine(problem).check(problem)
+        return _import_engine(problem).check(problem)
 
     def prepare(self, problem: Problem) -> None:
         _import_engine(problem).prepare(problem)
@@ -39,6 +39,8 @@ class Search(Method):
         return dict.fromkeys(("default", "search"), _RECIPE)
 
     def space(self, problem: Problem) -> dict[str, list[Any]]:
+        if problem.signature:  # The search on typed tasks reads none of these.
+            return {}
         return {
             "search.start": [3, 4, 5, 6],
             "search.temperature": [0.002, 0.004, 0.008, 0.012, 0.02],

@@ -9,9 +9,11 @@ import pytest
 
 import nram_bench
 from nram_bench import UNSCORED, Examples, Gate, InputError, StepLimit, Task
+from nram_bench.evaluation import test_sets, validation
 from nram_bench.machine.gates import PAPER_GATES
 from nram_bench.runner.clock import OutOfTime
 from nram_search import Search
+from nram_search.loops import syllabus
 from nram_search.loops.attempt import CHOICES, WITHHELD_CHOICES, draw_conditions
 from nram_search.loops.climbing import Climber
 from nram_search.loops.engine import program as p
@@ -229,3 +231,11 @@ def test_a_sort_in_cubic_time_is_seen_to_outgrow_its_limit(after_a_swap, too_slo
     syllabus = Syllabus(problem, rng)
     annealer = Annealer(PAPER, syllabus.largest_memory, syllabus.dtype, rng)
     assert Grader(problem, syllabus, annealer).is_too_slow(program) == too_slow
+
+
+def test_the_methods_copies_of_the_protocols_constants_are_true():
+    """The built-in methods import public names alone."""
+    assert syllabus._LEAST_MEMORY == test_sets.LEAST_MEMORY
+    assert syllabus._SPARE_CELLS == test_sets.MOST_SPARE_CELLS
+    assert syllabus._ROBUST_STEP_FACTOR == test_sets.ROBUST_STEP_FACTOR
+    assert syllabus._ROOMY_MEMORY == validation._ROOMY_MEMORY

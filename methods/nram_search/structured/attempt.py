@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Generator
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from nram_bench import (
     compile_program,
     run_discrete,
 )
+from nram_search.settings import SearchSettings
 from nram_search.structured.explorer import SECOND, Explorer
 from nram_search.structured.growth import has_limit_by_size, outgrows_limit, overtakes_limit
 from nram_search.structured.pool import Case, count_items
@@ -25,10 +28,19 @@ _MORE_EXAMPLES = 1200
 _MOST_CELLS = 400_000  # Examples times the longest, since all are padded to that.
 _MOST_PATIENCE = 20 * SECOND
 _TIGHTENING = 0.7
+_CALLED = {"abs", "chr", "enumerate", "int", "len", "max", "min", "ord", "range", "reversed"}
+_OWN_UNUSED = ("start", "steps", "temperature", "size_penalty", "passing_credit")
+_SHARED_UNUSED = ("machine.gates", "data.least_memory", "data.spare_cells", "data.extra_steps")
 
 
-def check(problem: Problem) -> None:
-    """Every typed task can be searched."""
+def check(problem: Problem) -> dict[str, Any]:
+    """Give the defaults of the settings that apply to raw memories alone, so that no record claims others."""
+    assert problem.signature is not None
+    if hidden := _CALLED & {parameter.name for parameter in problem.signature.inputs}:
+        raise InputError(f"The input {min(hidden)!r} hides a function that programs call. Rename it.")
+    defaults = SearchSettings()
+    own = {f"search.{name}": getattr(defaults, name) for name in _OWN_UNUSED}
+    return own | {key: attrgetter(key)(defaults) for key in _SHARED_UNUSED}
 
 
 def prepare(problem: Problem) -> None:

@@ -91,7 +91,6 @@ _WORDS = {
     "ITS_TEST": token(m.PART, TESTS),
     "ANY_VALUE": token(m.SIMILAR, VALUES & ~kinds(t.CONSTANT)),
     "ANY_TEST": token(m.SIMILAR, TESTS),
-    "ANY_ACTION": token(m.SIMILAR, ACTIONS),
     "ANY_STATEMENT": token(m.SIMILAR, STATEMENTS),
 }
 _NEEDS = {

@@ -109,3 +109,10 @@ def test_steps_that_will_pass_a_limit_of_the_same_power_are_noticed(steps, overt
     limits = 2.25 * sizes**2 + 36 * sizes + 12
     assert (steps(sizes) < limits).all()
     assert overtakes_limit(sizes, steps(sizes), limits) == overtakes
+
+
+def test_a_record_claims_no_setting_that_applies_to_raw_memories_alone(tmp_path):
+    task = write_rows(tmp_path / "sums.json", [(xs, sum(xs)) for xs in draw_lists(80)])
+    with pytest.warns(UserWarning, match="cannot apply: machine.gates"):
+        (result,) = nb.run(task, method="search", seeds=100, overrides={"machine.gates": ["read", "write"]})
+    assert result.record.asked_settings == {"machine.gates": ["read", "write"]}
