@@ -32,11 +32,11 @@ CONTROLLERS: dict[str, Controller] = {
 PAPER = Machine(4)
 REPEATED = Machine(1, (gates.READ, gates.INC, gates.SUB, gates.WRITE) * 2)
 NO_MEMORY = Machine(3, (gates.ONE, gates.NEGATE, gates.ADD, gates.EQ_ZERO))
-# The search's 52 gates, then the other built-in ones and a read between two writes. It has over 64 sources.
-_SEARCH_BLOCK = (gates.READ, gates.INC, gates.ADD, gates.READ, gates.SUB, gates.LT, gates.ADD, gates.MIN)
-_SEARCH = (gates.ZERO, gates.ONE, gates.TWO, *_SEARCH_BLOCK * 6, gates.WRITE)
-_OTHERS = tuple(gate for gate in gates.CORE_GATES if gate not in _SEARCH)
-LARGE = Machine(12, (*_SEARCH, *_OTHERS, gates.READ, gates.WRITE))
+# Six copies of one block, then the other core gates and a read between two writes. It has over 64 sources.
+_BLOCK = (gates.READ, gates.INC, gates.ADD, gates.READ, gates.SUB, gates.LT, gates.ADD, gates.MIN)
+_BLOCKS = (gates.ZERO, gates.ONE, gates.TWO, *_BLOCK * 6, gates.WRITE)
+_OTHERS = tuple(gate for gate in gates.CORE_GATES if gate not in _BLOCKS)
+LARGE = Machine(12, (*_BLOCKS, *_OTHERS, gates.READ, gates.WRITE))
 
 _GRAINS = 2**20  # Probabilities are whole numbers of grains, so they add up to exactly 1.
 _NEARLY_SHARP_LEAD = 7.0  # Leaves each other source about a thousandth of the weight.

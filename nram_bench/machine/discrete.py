@@ -14,7 +14,7 @@ from nram_bench.machine.gates import READ, WRITE
 from nram_bench.machine.layout import Machine
 from nram_bench.machine.liveness import live_gates
 from nram_bench.machine.model import Model
-from nram_bench.machine.outcome import Outcome as Outcome
+from nram_bench.machine.outcome import Outcome
 from nram_bench.machine.words import POISON
 
 _BYTES_PER_FAR_CELL = 200  # In a dict, with a tuple for its key.

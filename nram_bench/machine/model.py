@@ -49,11 +49,10 @@ class Model:
         """From named tensors. Any that are not weights must be ones that the controller holds fixed."""
         shapes = controller.shapes(machine.registers, machine.logits)
         fixed = {name: tensor for name, tensor in tensors.items() if name not in shapes}
-        whole = shapes.keys() <= tensors.keys()
-        holder = whole and (
-            controller.with_fixed(machine.registers, machine.logits, fixed) if fixed else controller
-        )
-        if not holder:
+        holder: Controller | None = None
+        if shapes.keys() <= tensors.keys():
+            holder = controller.with_fixed(machine.registers, machine.logits, fixed) if fixed else controller
+        if holder is None:
             raise InputError(
                 f"This {controller.name} controller needs the tensors {list(shapes)}, not {sorted(tensors)}."
             )

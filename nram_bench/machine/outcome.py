@@ -1,7 +1,5 @@
 """What a discrete run leaves behind, and whether that is right."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from nram_bench.machine.arrays import Array
@@ -24,9 +22,6 @@ class Outcome:
         self.memory = memory  # example × cell: of a wide memory, the cells that the batch holds
         self.steps = steps
         self.faulted = np.zeros(np.shape(steps), bool) if faulted is None else faulted
-
-    def __iter__(self) -> Iterator[Array]:
-        return iter((self.registers, self.memory, self.steps))
 
     def __repr__(self) -> str:
         return f"Outcome({', '.join(f'{name}={array!r}' for name, array in vars(self).items())})"

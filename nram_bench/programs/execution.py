@@ -44,7 +44,8 @@ def execute(
 
 
 def _run_discrete(model: Model, batch: Batch, halt: bool) -> Iterator[dict[str, Array]]:
-    for registers, memory, steps in zip(*run_discrete(model, batch, halt=halt), strict=True):
+    outcome = run_discrete(model, batch, halt=halt)
+    for registers, memory, steps in zip(outcome.registers, outcome.memory, outcome.steps, strict=True):
         yield {"memory": memory, "registers": registers, "steps": steps}
 
 

@@ -80,6 +80,8 @@ def explain(
         return Explanation(decompile().text, fault, decompile)
     if not chosen:
         notes.append(f"This program is untested, since {explain_no_task(model)}. To test it, name a task.")
+    elif not trial.has_answers:
+        notes.append(f"This program is untested, since {chosen.name!r} has no test examples.")
     elif not fault:
         notes.append(f"It is right on {sum(map(len, trial.batches)):,} {trial.description}.")
     assert model.source

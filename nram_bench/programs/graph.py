@@ -165,5 +165,6 @@ def dependencies(roots: Iterable[Node], *, through_gates: bool = True) -> list[N
         node = pending.pop()
         if node not in found:
             found.add(node)
-            pending += node.arguments if through_gates or not node.gate else ()
+            if through_gates or not node.gate:
+                pending += node.arguments
     return sorted(found, key=lambda node: node.order)

@@ -35,6 +35,10 @@ class Trial(NamedTuple):
     def batches(self) -> list[Batch]:
         return [batch for _, batch in self.sized_batches]
 
+    @property
+    def has_answers(self) -> bool:
+        return any((batch.expected != UNSCORED).any() for batch in self.batches)
+
 
 def find_named_task(model: Model, registry: Registry) -> Task | None:
     """Find the model's task by name alone: `Registry.task` would also run a file that a model file named."""

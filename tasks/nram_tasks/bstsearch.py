@@ -46,7 +46,8 @@ class BSTSearch(BuiltInTask):
         memory, expected = zeroed(count, memory_size)
         keys = tree_keys(rng, memory_size, count, size)
         addresses = slots(rng, 2, memory_size, 3, count, size)
-        rows, targets = np.arange(count), uniform(rng, 0, size - 1, count)
+        rows = np.arange(count)
+        targets = uniform(rng, 0, size - 1, count)
         memory[:, 1] = keys[rows, targets]
         # Unlinked nodes with the wanted key defeat a scan of the memory.
         decoys = uniform(rng, 1, memory_size - 1, count, (memory_size - 2) // 3, 3)

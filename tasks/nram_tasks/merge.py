@@ -50,7 +50,8 @@ class Merge(BuiltInTask):
 
     def sample(self, rng: np.random.RandomState, size: int, count: int, memory_size: int) -> Examples:
         memory, expected = zeroed(count, memory_size)
-        guard, output = memory_size - 1, size + 5
+        guard = memory_size - 1
+        output = size + 5
         first_length = uniform(rng, 1, size - 1, count, 1)
         values = uniform(rng, 1, guard - 1, count, size)
         in_second = np.arange(size) >= first_length

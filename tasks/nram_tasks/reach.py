@@ -56,10 +56,12 @@ class Reach(BuiltInTask):
         free = 3 * size + 2
         memory[:, :1] = address[first]
         memory[:, 1] = free
-        memory[:, 3:free:3], memory[:, 4:free:3] = address[edges[:, :, 0]], address[edges[:, :, 1]]
+        memory[:, 3:free:3] = address[edges[:, :, 0]]
+        memory[:, 4:free:3] = address[edges[:, :, 1]]
         reached = np.arange(size + 1) == first
         known = 0
-        while known < (known := reached.sum()):
+        while known < reached.sum():
+            known = reached.sum()
             rows, nodes = np.nonzero(reached[:, 1:])
             reached[rows[:, None], edges[rows, nodes]] = True
         expected[:, 2:free:3] = reached[:, 1:]

@@ -37,7 +37,8 @@ def write_tree(memory: Array, addresses: Array, keys: Array) -> Array:
 def _earlier_neighbours(keys: Array) -> tuple[Array, Array]:
     """For each key, the columns of the nearest lower and higher keys before it in its row, or −1."""
     count, size = keys.shape
-    rows, by_key = np.arange(count), np.argsort(keys, axis=1)
+    rows = np.arange(count)
+    by_key = np.argsort(keys, axis=1)
     # Link all the columns by key, then unlink them from the last. The spare column, −1, ends the lists.
     lower, higher = np.full((2, count, size + 1), -1)
     lower[rows[:, None], by_key[:, 1:]] = by_key[:, :-1]

@@ -39,7 +39,8 @@ class UnionFind(BuiltInTask):
 
     def sample(self, rng: np.random.RandomState, size: int, count: int, memory_size: int) -> Examples:
         memory, expected = zeroed(count, memory_size)
-        rows, order = np.arange(count), np.arange(size)
+        rows = np.arange(count)
+        order = np.arange(size)
         nodes = 1 + distinct(rng, size, count, size)
         chained = (rng.random_sample((count, size)) < 0.6) | (rng.random_sample((count, 1)) < 0.25)
         parents = np.where(chained, np.maximum(order - 1, 0), uniform(rng, 0, order, count, size))

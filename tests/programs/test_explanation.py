@@ -347,6 +347,13 @@ def test_a_typed_model_is_tested_only_on_a_task_of_its_types():
         explain(model, "sort")
 
 
+def test_a_program_is_not_called_right_where_no_example_is_held_out(tmp_path):
+    (tmp_path / "few.csv").write_text("x,output\n1,2\n2,4\n")
+    text = explain(compile_program("def solve(x: int) -> int: return 7"), str(tmp_path / "few.csv")).text
+    assert "untested" in text
+    assert "right" not in text
+
+
 def test_a_model_too_large_to_watch_or_to_arrange_is_shown_in_part(monkeypatch):
     monkeypatch.setattr("nram_bench.programs.decompile.reach._MOST_WORK", 3e7)
     monkeypatch.setattr("nram_bench.programs.decompile.api._MOST_WORK", 1000)

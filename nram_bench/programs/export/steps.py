@@ -47,8 +47,9 @@ def choose(is_zero):
             inputs = [max(output, 0) for output in outputs]
             sums = [0] * len(biases)
             for value, row in zip(inputs, weights):
-                for unit, weight in row.items() if value else ():
-                    sums[unit] += value * weight
+                if value:
+                    for unit, weight in row.items():
+                        sums[unit] += value * weight
             outputs = [total + bias for total, bias in zip(sums, biases)]
         wires = [outputs[start:end].index(max(outputs[start:end])) for start, end in WIRES]
         kept = wires[-len(is_zero) :]
@@ -112,9 +113,7 @@ def _write_branches(table: Array, registers: Sequence[int], steps: Sequence[str]
 def _write_step(machine: Machine, gates: GateWriter, wires: Sequence[int], halts: bool) -> str:
     """Write one circuit as statements, without the gates that nothing needs."""
     sources = [register_name(index) for index in range(machine.registers)]
-    statements: list[
-        tuple[str | None, str, list[str]]
-    ] = []  # The name that each sets, its value and its uses.
+    statements: list[tuple[str | None, str, list[str]]] = []  # The name that each sets, its value, its uses.
     known: set[tuple[str, ...]] = set()  # Addresses with the values that their cells are known to hold.
     for gate, positions in zip(machine.gates, machine.argument_wires, strict=True):
         arguments = [sources[wires[wire]] for wire in positions]

@@ -1,1 +1,1 @@
-"""The `classics` suite: twenty algorithms that one loop cannot do, as functions."""
+"""The `classics` suite: twenty well-known algorithms, as functions."""

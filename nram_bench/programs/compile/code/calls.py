@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from nram_bench.programs.compile.code import iteration
 from nram_bench.programs.compile.code.context import Context
-from nram_bench.programs.compile.code.flow import RefusedError
+from nram_bench.programs.compile.code.flow import NO_IMPORTS, RefusedError
 from nram_bench.programs.compile.code.operators import apply_ordered, are_words, length, negate, truth
 from nram_bench.programs.compile.code.source import read_prelude
 from nram_bench.programs.compile.code.values import (
@@ -64,7 +64,7 @@ def call_function(context: Context, name: str, arguments: list[Value], keywords:
         if name in read_prelude():
             return context.call_prelude(name, *arguments)
     elif name in context.source.imported:
-        raise RefusedError("Imports cannot be compiled. Write out what it does")
+        raise RefusedError(NO_IMPORTS)
     elif home or name in context.source.constants:
         raise RefusedError(f"{name} is a variable here, so it cannot be called. Rename the variable")
     if name in ("min", "max"):

@@ -8,7 +8,15 @@ from dataclasses import dataclass, field
 
 from nram_bench.errors import InputError, nearest
 from nram_bench.programs.compile.code.arguments import match_arguments
-from nram_bench.programs.compile.code.flow import Block, Flow, Loop, Operand, RefusedError, Variable
+from nram_bench.programs.compile.code.flow import (
+    NO_IMPORTS,
+    Block,
+    Flow,
+    Loop,
+    Operand,
+    RefusedError,
+    Variable,
+)
 from nram_bench.programs.compile.code.lists import Lists
 from nram_bench.programs.compile.code.names import find_names
 from nram_bench.programs.compile.code.source import Source, read_prelude
@@ -320,7 +328,7 @@ class Context:
 
     def _load_constant(self, name: str) -> Value:
         if name in self.source.imported:
-            raise RefusedError("Imports cannot be compiled. Write out what it does")
+            raise RefusedError(NO_IMPORTS)
         if name not in self.source.constants:
             close = nearest(
                 name, [*self.scope.assigned, *self.scope.fixed, *self.source.constants], cutoff=0.75

@@ -28,6 +28,8 @@ _ON_CONSTANTS: dict[str, Callable[[int, int], int]] = {
 _RIGHT_IDENTITY = {"add": 0, "sub": 0, "mul": 1, "div": 1}
 _LEFT_IDENTITY = {"add": 0, "mul": 1}
 
+NO_IMPORTS = "Imports cannot be compiled. Write out what it does"
+
 
 class RefusedError(Exception):
     """The code in hand cannot be compiled. The message is the fix, and whoever catches it adds the line."""

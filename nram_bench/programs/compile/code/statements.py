@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from nram_bench.programs.compile.code import calls, operators
 from nram_bench.programs.compile.code.context import Context, Problem
 from nram_bench.programs.compile.code.expressions import assign, branch, evaluate, leave_unless
-from nram_bench.programs.compile.code.flow import Block, Loop, RefusedError
+from nram_bench.programs.compile.code.flow import NO_IMPORTS, Block, Loop, RefusedError
 from nram_bench.programs.compile.code.iteration import for_each
 from nram_bench.programs.compile.code.values import (
     NONE,
@@ -25,8 +25,8 @@ _FIXES: dict[type[ast.stmt], str] = {
     ast.Delete: "Use pop",
     ast.Global: "Pass the value in, and return it",
     ast.Nonlocal: "Pass the value in, and return it",
-    ast.Import: "Imports cannot be compiled. Write out what it does",
-    ast.ImportFrom: "Imports cannot be compiled. Write out what it does",
+    ast.Import: NO_IMPORTS,
+    ast.ImportFrom: NO_IMPORTS,
     ast.FunctionDef: "Define a helper once, outside any `if` or loop",
 }
 

@@ -208,9 +208,8 @@ class Stepper:
         self._work = Work(_MOST_WORK, "The program is too long to cut into steps. Make it shorter.")
         self._is_raw = is_raw
         self._states = [State(flow.entry, 0)]
-        self._halted = State(
-            Block(), 0
-        )  # It changes nothing, so a run that ignores halting keeps its result.
+        # It changes nothing, so a run that ignores halting keeps its result.
+        self._halted = State(Block(), 0)
         self._numbers = {self._states[0]: 0}
         self._variables: dict[State, list[Variable]] = {self._states[0]: []}
 

@@ -96,7 +96,7 @@ class Value(NamedTuple):
     word: Operand = 0  # A number, a code point, or a pointer to a list's header.
     parts: tuple["Value", ...] = ()  # A tuple's items.
     iterator: Cursor | Generator | None = None
-    is_fresh: bool = False  # It is a string that nothing else holds.
+    is_fresh: bool = False  # It is a list or a string that nothing else holds.
     wraps: Operand = 0  # On a raw memory: 1 if the last sum reached M, and −1 if it fell below 0.
 
 

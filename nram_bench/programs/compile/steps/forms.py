@@ -22,7 +22,8 @@ def forms(node: Node, graph: Graph) -> Iterator[Form]:
             return
         differences = [graph.gate(SUB, chosen, otherwise)]
         if chosen.gate == ADD and otherwise in chosen.arguments:
-            differences.insert(0, chosen.arguments[chosen.arguments[0] is otherwise])
+            first, second = chosen.arguments
+            differences.insert(0, second if first is otherwise else first)
         yield from ((ADD, (otherwise, graph.gate(SELECT, test, each, zero))) for each in differences)
     elif node.gate:
         yield node.gate, node.arguments
