@@ -82,7 +82,10 @@ class BatchStream:
     def __init__(self, problem: Problem, rng: np.random.RandomState) -> None:
         self._problem, self._rng = problem, rng
         least = max(2, problem.settings.data.least_memory)
-        self._least_moduli = np.array([max(least, problem.cells(size)) for size in problem.sizes])
+        # A batch also has smaller sizes, and on a typed task one of those may need more cells.
+        self._least_moduli = np.maximum.accumulate(
+            [max(least, problem.cells(size)) for size in problem.sizes]
+        )
         self._own_limits = np.array([problem.steps(size) for size in problem.sizes])
         self._task_limits = np.array([problem.task_steps(size) for size in problem.sizes])
         self._unused: dict[tuple[int, int], tuple[Batch, int]] = {}

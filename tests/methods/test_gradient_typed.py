@@ -24,6 +24,18 @@ def test_a_function_drawn_with_small_values_is_learned_for_large_ones():
     assert nram_bench.run_discrete(model, large).right(large).all()
 
 
+def test_a_batch_has_room_for_a_smaller_size_that_needs_more_cells():
+    def draw_shrinking(rng, size):
+        return int(rng.randint(max(1, 40 - 4 * size))), 1
+
+    task = nram_bench.load_task(product, sampler=draw_shrinking)
+    assert task.cells(1) > task.cells(5)
+    ((record, _),) = nram_bench.run(
+        task, method="gradient", overrides=["curriculum.enabled=false"], updates=1
+    )
+    assert record.status == "finished"
+
+
 def test_a_function_with_large_values_is_refused_with_the_fix():
     with pytest.raises(InputError, match=r"too large for fuzzy mode.*--method search"):
         nram_bench.run(product, method="gradient")
