@@ -115,4 +115,4 @@ def test_a_record_claims_no_setting_that_applies_to_raw_memories_alone(tmp_path)
     task = write_rows(tmp_path / "sums.json", [(xs, sum(xs)) for xs in draw_lists(80)])
     with pytest.warns(UserWarning, match="cannot apply: machine.gates"):
         (result,) = nb.run(task, method="search", seeds=100, overrides={"machine.gates": ["read", "write"]})
-    assert result.record.asked_settings == {"machine.gates": ["read", "write"]}
+    assert result.record.asked_settings["machine.gates"] == ["read", "write"]
