@@ -150,8 +150,9 @@ def _choose_models(runs: pd.DataFrame) -> dict[Any, str]:
     groups = summarise(runs)
     best = feature_runs(runs, groups)
     best = best[(best["model"] != "") | (best["model_hash"] != "")]
-    # With no fuzzy errors to show either, a wrong program would only pass for the task's answer.
-    best = best[best["fit"].notna() | best["solved"].fillna(True)]
+    # A wrong program would pass for the task's answer. One with no rival is kept for its fuzzy errors.
+    has_rival = best["task_label"].map(runs.groupby("task_label")["method_label"].nunique()) > 1
+    best = best[best["solved"].fillna(True) | (best["fit"].notna() & ~has_rival)]
     paths = {index: [task] for index, task in best["task_label"].items()}
     external = groups["external"]
     for rivals, label in ((groups[external], "recipe_label"), (groups[~external], "method_label")):
