@@ -223,3 +223,12 @@ def test_publishing_needs_the_chosen_models_unless_told_otherwise(publish):
 def test_only_a_model_file_is_published_as_a_model(publish):
     write("diary.txt", "Not a model.")
     assert "missing or damaged" in publish(store(Path("runs"), [record(model="../diary.txt")]), status=2)
+
+
+@pytest.mark.parametrize("has_rival", [False, True])
+def test_a_wrong_model_does_not_stand_for_a_task_on_which_methods_compete(publish, has_rival):
+    folders = [store_model("wrong", 0, solved=False)]
+    if has_rival:
+        folders.append(store(Path("rival"), [record("access", "search", solved=False, method="search")]))
+    publish(*folders)
+    assert ("models/access.safetensors" in snapshot()) != has_rival
