@@ -103,9 +103,9 @@ def leaderboard():
 def test_the_leaderboard_gave_todays_four_methods_equal_seconds(leaderboard):
     for method in METHODS:
         runs = leaderboard[leaderboard["method"] == method]
-        assert set(runs["task"]) >= set(TASKS)
+        assert set(runs["task"]) == set(Registry().suite("all"))
         assert set(runs["method_key"]) == {f"r{Registry().load('method', method).revision}"}
-        assert len(runs[["cpu", "threads"]].drop_duplicates()) == 1
+    assert len(leaderboard[["cpu", "threads"]].drop_duplicates()) == 1
     assert set(leaderboard["budget.seconds"]) == {150}
     assert set(leaderboard["protocol"]) == {2}
     assert set(leaderboard["status"]) == {"finished"}
@@ -125,7 +125,7 @@ def test_the_readme_has_each_methods_tasks_by_suite(method, leaderboard):
         ]
         scores = ("solved", "robust", "clean")
         counts = [str(count_tasks(runs, score)) if runs[score].notna().any() else "–" for score in scores]
-        cells.append(" / ".join(counts) if len(runs) else "not run")
+        cells.append(" / ".join(counts))
     assert f"| `{method}` | {' | '.join(cells)} |" in README
 
 
