@@ -239,7 +239,9 @@ def test_a_swapped_or_missing_model_fails_even_if_the_new_one_is_right(verify, p
 
 
 def test_a_swapped_model_fails_with_its_hash_mended_too(verify):
-    shutil.copy("bundle/models/swap.safetensors", model := Path("bundle/models/access.safetensors"))
+    shutil.copy(
+        min(Path("runs/swap").glob("*.safetensors")), model := Path("bundle/models/access.safetensors")
+    )
     row = edit_row("guess", model_hash=file_hash(model.read_bytes()))
     assert f"{row['key']} in bundle/runs.csv: its model was trained on 'swap'; fit is" in verify(
         "bundle", status=1
