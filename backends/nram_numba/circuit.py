@@ -7,7 +7,7 @@ slot that is not written to goes through the same code, with no chance of a writ
 from nram_numba.algebra import add_up, clear, copy, product
 from nram_numba.compiling import inlined, kernel
 from nram_numba.gates import apply_gate, gate_backward
-from nram_numba.lanes import BAND, BLOCK, fold, if_less, zeros
+from nram_numba.lanes import BAND, BLOCK, fold, if_less, multiply_add, zeros
 from nram_numba.plan import READ, WRITE, Record
 from nram_numba.rows import Rows, stack
 from nram_numba.wiring import mix, source_backward
@@ -94,40 +94,38 @@ def _raw_offset(at: Record, slot: int) -> int:
 
 @kernel
 def _division_backward(at: Record, work: Rows, frame: Rows, clip: float) -> None:
+    """A slot's gradient depends on two sums over it. They are added up in the pass over the slot before."""
     width = at.width
-    pointer, d_pointer = (
-        frame + (at.wires + at.last_write * width),
-        work + (at.d_wires + at.last_write * width),
-    )
-    clear(work + at.spare, width)
+    pointer = d_pointer = work + at.spare
     if at.last_write >= 0:
-        clear(d_pointer, 2 * width)
+        pointer = frame + (at.wires + at.last_write * width)
+        d_pointer = work + (at.d_wires + at.last_write * width)
+    value, d_value = pointer + width, d_pointer + width
+    clear(d_pointer, 2 * width)
+
+    old, d_slot = frame + _raw_offset(at, 0), work + at.d_slots
+    by_old = by_value = zeros(frame, BLOCK)
+    for v in range(0, width, BLOCK):
+        by_old += stack(d_slot + v, BLOCK) * stack(old + v, BLOCK)
     for slot in range(at.register_count + at.cells):
-        old, d_slot, cell = (
-            frame + _raw_offset(at, slot),
-            work + (at.d_slots + slot * width),
-            slot - at.register_count,
-        )
-        chance, value, d_chance, d_value = zeros(frame, 1), old, work + at.spare, work + at.spare
-        if min(cell, at.last_write) >= 0:
-            chance, value, d_chance, d_value = (
-                pointer[cell],
-                pointer + width,
-                d_pointer + cell,
-                d_pointer + width,
-            )
+        cell = slot - at.register_count
+        is_written = min(cell, at.last_write) >= 0
+        chance = pointer[cell] if is_written else zeros(frame, 1)
+        scale, kept = frame[at.scales + slot], 1 - chance
+        mean = fold(multiply_add(kept, by_old, chance * by_value), 1) * scale
+        # After the last slot these are other rows of the workspace, and their sums are not used.
+        next_old, d_next = frame + _raw_offset(at, slot + 1), d_slot + width
         by_old = by_value = by_change = zeros(frame, BLOCK)
         for v in range(0, width, BLOCK):
-            d_block = stack(d_slot + v, BLOCK)
-            by_old += d_block * stack(old + v, BLOCK)
-            by_value += d_block * stack(value + v, BLOCK)
-        scale, kept = frame[at.scales + slot], 1 - chance
-        mean = fold(kept * by_old + chance * by_value, 1) * scale
-        for v in range(0, width, BLOCK):
+            d_block, values = stack(d_next + v, BLOCK), stack(value + v, BLOCK)
+            by_old += d_block * stack(next_old + v, BLOCK)
+            by_value += d_block * values
             d_raw = (stack(d_slot + v, BLOCK) - mean) * scale
             d_raw = if_less(d_raw, -clip, -clip, d_raw)
             d_raw = if_less(clip, d_raw, clip, d_raw)
-            by_change += d_raw * (stack(value + v, BLOCK) - stack(old + v, BLOCK))
+            by_change += d_raw * (values - stack(old + v, BLOCK))
             d_value[v] = stack(d_value + v, BLOCK) + chance * d_raw
             d_slot[v] = kept * d_raw
-        d_chance[0] = fold(by_change, 1)
+        if is_written:
+            d_pointer[cell] = fold(by_change, 1)
+        old, d_slot = next_old, d_next

@@ -9,7 +9,7 @@ Single numbers are loaded in pairs and the rows rearranged to match, since loads
 from nram_numba.algebra import clear, copy
 from nram_numba.compiling import inlined, kernel
 from nram_numba.functions import sigmoid, tanh
-from nram_numba.lanes import BLOCK, LANES, any_nonzero, exchanged, fold, if_less, transposed, zeros
+from nram_numba.lanes import BLOCK, LANES, Lanes, any_nonzero, exchanged, fold, if_less, transposed, zeros
 from nram_numba.plan import LSTM_CELL, RELU, TANH, Record
 from nram_numba.rows import Rows, as_integers, in_pairs, prefetch, shifted, stack, strided
 
@@ -18,7 +18,7 @@ from nram_numba.rows import Rows, as_integers, in_pairs, prefetch, shifted, stac
 def controller_forward(plan: Record, work: Rows, frame: Rows, ahead: Rows) -> Rows:
     """From the frame's registers and the carry to the logits, in `outputs`, and the next carry."""
     at = plan.at
-    carry, live = work + at.carry, as_integers(work + at.live)
+    carry = work + at.carry
     for register in range(at.register_count):
         frame[plan.layers[0].input + register] = frame[at.registers + register * at.width]
     for index in range(plan.at.layer_count):
@@ -27,6 +27,7 @@ def controller_forward(plan: Record, work: Rows, frame: Rows, ahead: Rows) -> Ro
         y = frame + layer.output if layer.activation else work + at.outputs
         copy(x + (layer.inputs - layer.carried), carry, layer.carried)
         x[layer.inputs] = 1
+        live = as_integers(frame + layer.live)
         count, line = _list_live(layer, x, live), layer.line
         for j in range(0, outputs, LANES):
             sums, weights = zeros(work, LANES), shifted(work + (at.weights + layer.matrix), j)
@@ -34,11 +35,8 @@ def controller_forward(plan: Record, work: Rows, frame: Rows, ahead: Rows) -> Ro
                 i = live[0, position]
                 sums += in_pairs(weights + i * line, sums) * exchanged(x[i])
                 ahead = prefetch(ahead, 2)
-            y[j] = exchanged(sums)
-        if layer.activation == RELU:
-            for j in range(outputs):
-                y[j] = if_less(y[j], 0, 0, y[j])
-        elif layer.activation == TANH:
+            y[j] = exchanged(if_less(sums, 0, 0, sums) if layer.activation == RELU else sums)
+        if layer.activation == TANH:
             for j in range(outputs):
                 y[j] = carry[j] = tanh(y[j])
         elif layer.activation == LSTM_CELL:
@@ -51,73 +49,77 @@ def controller_forward(plan: Record, work: Rows, frame: Rows, ahead: Rows) -> Ro
 def controller_backward(plan: Record, work: Rows, frame: Rows, ahead: Rows) -> None:
     """From the logits' gradient, in `outputs`, to the carry, the weights and the registers' `d_slots`."""
     at = plan.at
-    d_y, d_x, d_carry = work + at.outputs, work + at.d_inputs, work + at.d_carry
-    live = as_integers(work + at.live)
+    d_y, d_carry = work + at.outputs, work + at.d_carry
     for index in range(plan.at.layer_count - 1, -1, -1):
         layer = plan.layers[index]
-        x, y, inputs, outputs = frame + layer.input, frame + layer.output, layer.inputs, layer.outputs
-        if layer.activation == RELU:
-            for j in range(outputs):
-                d_y[j] = if_less(0, y[j], d_y[j], 0)
-        elif layer.activation == TANH:
-            for j in range(outputs):
+        y = frame + layer.output
+        if layer.activation == TANH:
+            for j in range(layer.outputs):
                 d_y[j] = (d_y[j] + d_carry[j]) * (1 - y[j] * y[j])
         elif layer.activation == LSTM_CELL:
             for j in range(layer.carried):
                 _lstm_unit_backward(d_y + j, d_carry + j, y + j, layer.carried)
-        count = _list_live(layer, x, live)
-        clear(d_y + outputs, layer.line * LANES - outputs)
-        for j in range(0, outputs, LANES):
-            d_y[j] = exchanged(stack(d_y + j, LANES))
-        ahead = _inputs_backward(layer, work + (at.weights + layer.matrix), d_y, d_x, live, count - 1, ahead)
-        for j in range(0, outputs, LANES):
-            d_y[j] = transposed(exchanged(stack(d_y + j, LANES)))
-        ahead = _weights_backward(layer, work + (at.d_weights + layer.matrix), x, d_y, live, count, ahead)
-        copy(d_carry, d_x + (inputs - layer.carried), layer.carried)
-        d_y, d_x = d_x, d_y
+        ahead = _layer_backward(at, layer, work, frame, ahead)
+        copy(d_carry, d_y + (layer.inputs - layer.carried), layer.carried)
     for register in range(at.register_count):
         work[at.d_slots + register * at.width] += d_y[register]
 
 
 @kernel
-def _inputs_backward(
-    layer: Record, weights: Rows, d_y: Rows, d_x: Rows, live: Rows, count: int, ahead: Rows
-) -> Rows:
-    """Fill in the gradient of a layer's inputs, two at a time. `d_y` has been exchanged."""
-    clear(d_x, layer.inputs)
-    for position in range(0, count, 2):
-        i, k = live[0, position], live[0, min(position + 1, count - 1)]
-        first, second = weights + i * layer.line, weights + k * layer.line
-        first_sums = second_sums = zeros(d_y, 2)
-        for j in range(0, layer.outputs, LANES):
-            paired = stack(d_y + j, LANES)
-            first_sums += fold(in_pairs(shifted(first, j), paired) * paired, 2)
-            second_sums += fold(in_pairs(shifted(second, j), paired) * paired, 2)
-            ahead = prefetch(ahead, 2)
-        d_x[i] = fold(exchanged(first_sums), 1)
-        d_x[k] = fold(exchanged(second_sums), 1)
+def _layer_backward(at: Record, layer: Record, work: Rows, frame: Rows, ahead: Rows) -> Rows:
+    """Add to `d_weights`, and turn `outputs` into the gradient of the inputs, taken back through any ReLU.
+
+    The outputs go in strips of LANES. A block of strips is finished while it is in the first-level cache.
+    """
+    x, d_y, halves = frame + layer.input, work + at.outputs, work + at.d_inputs
+    weights, d_weights = work + (at.weights + layer.matrix), work + (at.d_weights + layer.matrix)
+    live = as_integers(frame + layer.live)
+    count, strips = live[0, -1], (layer.outputs + LANES - 1) // LANES
+    clear(d_y + layer.outputs, layer.line * LANES - layer.outputs)
+    clear(halves, 2 * count)
+    for block in range(0, layer.line, BLOCK):
+        for strip in range(block, min(block + BLOCK, strips)):
+            d_strip = stack(d_y + strip * LANES, LANES)
+            ahead = _inputs_backward(halves, weights + strip, layer.line, d_strip, live, ahead)
+            d_y[strip * LANES] = transposed(d_strip)
+        ahead = _weights_backward(d_weights + block, layer.line, x, d_y + block * LANES, live, ahead)
+    clear(d_y, layer.inputs)
+    for position in range(count - 1):
+        i = live[0, position]
+        d_input = fold(exchanged(stack(halves + 2 * position, 2)), 1)
+        d_y[i] = if_less(0, x[i], d_input, 0) if i < layer.relus else d_input
     return ahead
 
 
-@kernel
-def _weights_backward(
-    layer: Record, d_weights: Rows, x: Rows, d_y: Rows, live: Rows, count: int, ahead: Rows
-) -> Rows:
-    """Add to the gradient of a layer's weights, for two inputs at a time.
+@inlined
+def _inputs_backward(halves: Rows, weights: Rows, line: int, d_strip: Lanes, live: Rows, ahead: Rows) -> Rows:
+    """Add a strip's part of the live inputs' gradient, two at a time. Each has two rows, still exchanged."""
+    paired = exchanged(d_strip)
+    for position in range(0, live[0, -1] - 1, 2):
+        i, k, sums = live[0, position], live[0, position + 1], halves + 2 * position
+        first = fold(in_pairs(weights + i * line, paired) * paired, 2)
+        second = fold(in_pairs(weights + k * line, paired) * paired, 2)
+        sums[0] = stack(sums, 2) + first
+        sums[2] = stack(sums + 2, 2) + second
+        ahead = prefetch(ahead, 2)
+    return ahead
+
+
+@inlined
+def _weights_backward(d_weights: Rows, line: int, x: Rows, d_y: Rows, live: Rows, ahead: Rows) -> Rows:
+    """Add to the gradient of the weights of a block of strips, for two inputs at a time.
 
     `d_y` has been transposed. With outputs in the lanes, the sum over examples is a plain product.
     """
-    for position in range(0, count, 2):
-        i, k = live[0, position], live[0, min(position + 1, count - 1)]
-        first, second = d_weights + i * layer.line, d_weights + k * layer.line
-        for j in range(0, layer.line, BLOCK):
-            first_sums, second_sums = stack(first + j, BLOCK), stack(second + j, BLOCK)
-            for example in range(LANES):
-                d_outputs = strided(d_y + (j * LANES + example), LANES)
-                first_sums += x[i, example] * d_outputs
-                second_sums += x[k, example] * d_outputs
-            first[j], second[j] = first_sums, second_sums
-            ahead = prefetch(ahead, 4)
+    for position in range(0, live[0, -1], 2):
+        i, k = live[0, position], live[0, position + 1]
+        first, second = stack(d_weights + i * line, BLOCK), stack(d_weights + k * line, BLOCK)
+        for example in range(LANES):
+            d_outputs = strided(d_y + example, LANES)
+            first += x[i, example] * d_outputs
+            second += x[k, example] * d_outputs
+        d_weights[i * line], d_weights[k * line] = first, second
+        ahead = prefetch(ahead, 4)
     return ahead
 
 
@@ -150,11 +152,13 @@ def export_gradient(plan: Record, work: Rows, flat: Rows, scale: float) -> None:
 
 @kernel
 def _list_live(layer: Record, x: Rows, live: Rows) -> int:
-    """List the inputs that count, the bias last, and return how many they are."""
+    """List the inputs that count, the bias last, and return their count. It is also kept before the list."""
     count = 0
     for i in range(layer.inputs + 1):
         live[0, count] = i
         count += (i >= layer.relus) | any_nonzero(x[i])
+    live[0, count] = layer.inputs  # A second time, to fill up the last pair.
+    live[0, -1] = count
     return count
 
 

@@ -110,17 +110,29 @@ def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return tallest(a, b, then, otherwise)(a, b, then, otherwise), _elementwise(emit)
 
 
+def _call_llvm(builder: Any, name: str, *rows: Any) -> Any:
+    row = rows[0].type
+    form, full_name = (
+        ir.FunctionType(row, [row] * len(rows)),
+        f"llvm.{name}.v{LANES}{row.element.intrinsic_name}",
+    )
+    return builder.call(cgutils.get_or_insert_function(builder.module, form, full_name), rows)
+
+
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a · b + c. Where c is a product too, this says which of the two is fused, and so how they round."""
+
+    def emit(builder: Any, *rows: Any) -> Any:
+        return _call_llvm(builder, "fmuladd", *rows)
+
+    return tallest(a, b, c)(a, b, c), _elementwise(emit)
+
+
 def llvm_function(name: str) -> Any:
     """One of LLVM's own functions of one number, such as "exp", for lanes."""
-
-    def emit(builder: Any, row: Any) -> Any:
-        full_name = f"llvm.{name}.v{LANES}{row.type.element.intrinsic_name}"
-        function = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(row.type, [row.type]), full_name
-        )
-        return builder.call(function, [row])
-
-    return intrinsic(lambda typing, x: (x(x), _elementwise(emit)))
+    generate = _elementwise(lambda builder, row: _call_llvm(builder, name, row))
+    return intrinsic(lambda typing, x: (x(x), generate))
 
 
 def _integers(value: int) -> Any:

@@ -61,7 +61,7 @@ _LAYOUT = _fields(
     # Offsets in the workspace. `d_slots` is the gradient of the registers, then the cells, after a step.
     *("zero", "limits", "present", "scored", "carry", "spare", "weights", "outputs", "mean", "reads", "tape"),
     *("d_wires", "d_slots", "d_sources", "d_mixing", "d_carry", "d_inputs", "d_weights"),
-    *("live", "answers"),  # Lists of integers: a layer's live inputs, and the scored slots.
+    "answers",  # A list of integers: the scored slots.
 )
 # `wire` is its first argument, and `memory` and `new_memory` are offsets in a frame. `least` is the value
 # that a comparison takes for the smallest: 0, or for a signed one the first of the upper half.
@@ -69,10 +69,11 @@ _GATE = _fields("kind", "arity", "wire", "place", "width", "table", "memory", "n
 # A wire reaches the places from `first` to `end`, and its logits start at `logit`.
 _WIRE = _fields("logit", "first", "end")
 # A layer's weights and bias are one matrix, whose last input is always 1. Just before it come `carried`
-# inputs from the step before. The first `relus` are ReLUs. `input` and `output` are offsets in a frame.
-# The workspace has the matrix from `matrix` on, with `line` rows for each input.
+# inputs from the step before. The first `relus` are ReLUs. `input`, `output` and `live`, a list of integers,
+# are offsets in a frame. The workspace has the matrix from `matrix` on, with `line` rows for each input.
 _LAYER = _fields(
-    "inputs", "carried", "relus", "outputs", "activation", "weights", "input", "output", "matrix", "line"
+    *("inputs", "carried", "relus", "outputs", "activation", "weights"),
+    *("input", "output", "matrix", "line", "live"),
 )
 # What the kernels see. `places` has each source's, and `tables` runs on past the record's end.
 PACKED = np.dtype(
@@ -137,14 +138,13 @@ def make_plan(machine: Machine, controller: Controller | None, modulus: int, cel
     at["written"], at["last_write"] = _place_writes(gates, at["memory"], cells * width if tape else 0, frame)
     at["frame_rows"], at["stride"] = frame.used, frame.used * tape
 
-    widest = padded(
-        max(layers["inputs"].max(initial=0), layers["outputs"].max(initial=machine.logits)), BLOCK * LANES
-    )
+    most_inputs = layers["inputs"].max(initial=0)
+    widest = padded(max(most_inputs, layers["outputs"].max(initial=machine.logits)), BLOCK * LANES)
     carry_size = controller.carry_size if controller else 0
     scratch = _Allocator()
     at["zero"], at["limits"], at["present"], at["scored"] = scratch(1), scratch(1), scratch(1), scratch(slots)
     at["spare"] = scratch(max(3 * width, 2 * machine.sources, slots))
-    at["carry"], at["live"] = scratch(carry_size), scratch(widest // LANES + 1)
+    at["carry"] = scratch(carry_size)
     at["weights"], at["outputs"] = scratch(at["weight_rows"]), scratch(widest)
     if tape:
         at["answers"] = scratch(3 * slots)
@@ -153,7 +153,7 @@ def make_plan(machine: Machine, controller: Controller | None, modulus: int, cel
         at["d_sources"] = scratch((machine.sources + BAND) * width)
         at["reads"] = scratch(2 * int((gates["kind"] == READ).sum()) * width)
         at["d_mixing"] = scratch(BAND * (machine.sources + BLOCK))
-        at["d_carry"], at["d_inputs"] = scratch(carry_size), scratch(widest)
+        at["d_carry"], at["d_inputs"] = scratch(carry_size), scratch(2 * (most_inputs + 1))
         at["d_weights"] = scratch(at["weight_rows"])
     else:
         at["mean"] = scratch(slots * width)
@@ -224,7 +224,11 @@ def _layers(machine: Machine, controller: Controller | None, frame: _Allocator) 
         output = frame(6 * width if activation == LSTM_CELL else 0)
         line = padded(outputs, BLOCK * LANES) // LANES
         given, matrix = weights((inputs + 1) * outputs), matrices((inputs + 1) * line)
-        layers.append((inputs, carried, relus, outputs, activation, given, start, output, matrix, line))
+        layers.append((inputs, carried, relus, outputs, activation, given, start, output, matrix, line, 0))
         inputs, relus = width, width * (activation == RELU)
     frame(LANES)  # A last hidden layer writes whole tiles.
-    return np.array(layers, _LAYER), matrices.used
+    records = np.array(layers, _LAYER)
+    for record in records:
+        # A list has its length in the row before it, and at most the inputs and twice the bias.
+        record["live"] = frame(1 + padded(record["inputs"] + 2, LANES) // LANES) + 1
+    return records, matrices.used
