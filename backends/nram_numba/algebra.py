@@ -2,7 +2,7 @@
 
 from nram_numba.compiling import inlined, kernel
 from nram_numba.lanes import BLOCK, TILE, Lanes, fold, zeros
-from nram_numba.rows import Rows, add_outer, prefetch, put_tile, stack, tile
+from nram_numba.rows import Rows, add_outer, put_tile, stack, tile
 
 TALL = 2 * BLOCK  # Enough independent sums to hide a multiply-add's latency on two units.
 
@@ -48,9 +48,7 @@ def combine(
 
 
 @kernel
-def product(
-    out: Rows, stride: int, columns: int, left: Matrix, right: Matrix, count: int, add: bool, ahead: Rows
-) -> Rows:
+def product(out: Rows, stride: int, columns: int, left: Matrix, right: Matrix, count: int, add: bool) -> None:
     """out[i·stride + j] = Σₖ left[i, k] · right[k, j], for i below BAND and j in whole blocks.
 
     It loads half as much for each multiply-add as `combine`, and the caches are what limits both.
@@ -60,6 +58,5 @@ def product(
         a, b = left[0], right[0] + j * right[2]
         for _ in range(count):
             sums = add_outer(sums, a, left[1], b, right[2])
-            a, b, ahead = a + left[2], b + right[1], prefetch(ahead, 1)
+            a, b = a + left[2], b + right[1]
         put_tile(out + j, stride, sums)
-    return ahead

@@ -22,33 +22,38 @@ def slot_offset(at: Record, slot: int) -> int:
 
 
 @kernel
-def circuit_forward(plan: Record, work: Rows, frame: Rows, ahead: Rows) -> None:
+def circuit_forward(plan: Record, work: Rows, frame: Rows) -> None:
     at = plan.at
     for index in range(at.gate_count):
         gate = plan.gates[index]
-        ahead = mix(plan, frame, gate.wire, gate.wire + gate.arity, ahead)
+        mix(plan, frame, gate.wire, gate.wire + gate.arity)
         apply_gate(at, gate, plan.tables, work, frame)
-    mix(plan, frame, at.wire_count - at.register_count, at.wire_count, ahead)
+    mix(plan, frame, at.wire_count - at.register_count, at.wire_count)
 
-    width, pointer = at.width, frame + (at.wires + at.last_write * at.width)
-    value_sum = add_up(pointer + width, width) if at.last_write >= 0 else zeros(frame, 1)
+    _divide(at, frame)
+
+
+@inlined
+def _divide(at: Record, frame: Rows) -> None:
+    """A slot's sum is added up in the pass over the slot before, so that loads and stores overlap."""
+    width, old = at.width, frame + _raw_offset(at, 0)
+    pointer = frame + (at.wires + at.last_write * width)
+    value = pointer + width  # Without a last write this is the first wire, and it has no chance.
+    old_sum, value_sum = add_up(old, width), add_up(value, width)
     for slot in range(at.register_count + at.cells):
-        old, new, cell = (
-            frame + _raw_offset(at, slot),
-            frame + (at.stride + slot_offset(at, slot)),
-            slot - at.register_count,
-        )
-        chance, value = (
-            (pointer[cell], pointer + width) if min(cell, at.last_write) >= 0 else (zeros(frame, 1), old)
-        )
-        scale = frame[at.scales + slot] = 1 / ((1 - chance) * add_up(old, width) + chance * value_sum)
+        new, cell = frame + (at.stride + slot_offset(at, slot)), slot - at.register_count
+        chance = pointer[cell] if min(cell, at.last_write) >= 0 else zeros(frame, 1)
+        scale = frame[at.scales + slot] = 1 / ((1 - chance) * old_sum + chance * value_sum)
         kept, admitted = (1 - chance) * scale, chance * scale
+        next_old, sums = frame + _raw_offset(at, slot + 1), zeros(frame, BLOCK)
         for v in range(0, width, BLOCK):
+            sums += stack(next_old + v, BLOCK)
             new[v] = kept * stack(old + v, BLOCK) + admitted * stack(value + v, BLOCK)
+        old, old_sum = next_old, fold(sums, 1)
 
 
 @kernel
-def circuit_backward(plan: Record, work: Rows, frame: Rows, clip: float, ahead: Rows) -> Rows:
+def circuit_backward(plan: Record, work: Rows, frame: Rows, clip: float) -> None:
     """Take `d_slots` back through the step, to the memory's there and the registers' in `d_sources`."""
     at = plan.at
     _division_backward(at, work, frame, clip)
@@ -56,33 +61,30 @@ def circuit_backward(plan: Record, work: Rows, frame: Rows, clip: float, ahead: 
     for index in range(at.gate_count - 1, -1, -1):
         gate = plan.gates[index]
         if gate.place >= at.narrow_count or (gate.arity and gate.kind != WRITE):
-            banded, ahead = source_backward(
-                at, work, frame, gate.place, gate.wire + gate.arity, banded, ahead
-            )
+            banded = source_backward(at, work, frame, gate.place, gate.wire + gate.arity, banded)
         if gate.arity and gate.wire != at.last_write:
             if gate.kind == WRITE:
-                reads, ahead = 0, _reads_backward(at, work, reads, ahead)
+                _reads_backward(at, work, reads)
+                reads = 0
             gate_backward(at, gate, plan.tables, work, frame)
         if gate.kind == READ:
             pointer = work + (at.reads + 2 * reads * at.width)
             copy(pointer, frame + (at.wires + gate.wire * at.width), at.width)
             copy(pointer + at.width, work + (at.d_sources + gate.place * at.width), at.width)
             reads += 1
-    ahead = _reads_backward(at, work, reads, ahead)
+    _reads_backward(at, work, reads)
     for register in range(at.register_count - 1, -1, -1):
-        banded, ahead = source_backward(at, work, frame, plan.places[register], 0, banded, ahead)
-    return ahead
+        banded = source_backward(at, work, frame, plan.places[register], 0, banded)
 
 
 @kernel
-def _reads_backward(at: Record, work: Rows, count: int, ahead: Rows) -> Rows:
+def _reads_backward(at: Record, work: Rows, count: int) -> None:
     """One pass over the memory's gradient serves all the reads since a write."""
     width, pointers = at.width, work + at.reads
     for cell in range(0, at.cells if count else 0, BAND):
         d_cells = work + (at.d_slots + (at.register_count + cell) * width)
         left, right = (pointers + cell, 1, 2 * width), (pointers + width, 2 * width, 1)
-        ahead = product(d_cells, width, width, left, right, count, True, ahead)
-    return ahead
+        product(d_cells, width, width, left, right, count, True)
 
 
 @inlined

@@ -46,10 +46,10 @@ def controller_forward(plan: Record, work: Rows, frame: Rows, ahead: Rows) -> Ro
 
 
 @kernel
-def controller_backward(plan: Record, work: Rows, frame: Rows, ahead: Rows) -> None:
+def controller_backward(plan: Record, work: Rows, frame: Rows) -> None:
     """From the logits' gradient, in `outputs`, to the carry, the weights and the registers' `d_slots`."""
     at = plan.at
-    d_y, d_carry = work + at.outputs, work + at.d_carry
+    d_y, d_carry, ahead = work + at.outputs, work + at.d_carry, frame + -at.stride
     for index in range(plan.at.layer_count - 1, -1, -1):
         layer = plan.layers[index]
         y = frame + layer.output
@@ -107,19 +107,22 @@ def _inputs_backward(halves: Rows, weights: Rows, line: int, d_strip: Lanes, liv
 
 @inlined
 def _weights_backward(d_weights: Rows, line: int, x: Rows, d_y: Rows, live: Rows, ahead: Rows) -> Rows:
-    """Add to the gradient of the weights of a block of strips, for two inputs at a time.
+    """Add to the gradient of the weights of a block of strips, for three inputs at a time.
 
     `d_y` has been transposed. With outputs in the lanes, the sum over examples is a plain product.
     """
-    for position in range(0, live[0, -1], 2):
-        i, k = live[0, position], live[0, position + 1]
-        first, second = stack(d_weights + i * line, BLOCK), stack(d_weights + k * line, BLOCK)
+    for position in range(0, live[0, -1], 3):
+        i, j, k = live[0, position], live[0, position + 1], live[0, position + 2]
+        first = stack(d_weights + i * line, BLOCK)
+        second = stack(d_weights + j * line, BLOCK)
+        third = stack(d_weights + k * line, BLOCK)
         for example in range(LANES):
             d_outputs = strided(d_y + example, LANES)
             first += x[i, example] * d_outputs
-            second += x[k, example] * d_outputs
-        d_weights[i * line], d_weights[k * line] = first, second
-        ahead = prefetch(ahead, 4)
+            second += x[j, example] * d_outputs
+            third += x[k, example] * d_outputs
+        d_weights[i * line], d_weights[j * line], d_weights[k * line] = first, second, third
+        ahead = prefetch(ahead, 6)
     return ahead
 
 
@@ -157,7 +160,7 @@ def _list_live(layer: Record, x: Rows, live: Rows) -> int:
     for i in range(layer.inputs + 1):
         live[0, count] = i
         count += (i >= layer.relus) | any_nonzero(x[i])
-    live[0, count] = layer.inputs  # A second time, to fill up the last pair.
+    live[0, count] = live[0, count + 1] = layer.inputs  # Again, for loops that take several at a time.
     live[0, -1] = count
     return count
 

@@ -35,7 +35,7 @@ from nram_numba.lanes import (
 from nram_numba.losses import loss_and_gradient
 from nram_numba.plan import PACKED, Record
 from nram_numba.rows import Rows, as_integers, record_reader, rows_of, shifted
-from nram_numba.softmax import softmaxes, softmaxes_backward
+from nram_numba.softmax import entropy_and_gradient, softmaxes, softmaxes_backward
 
 GATE, STEP, STEP_AND_GRADIENT = range(3)
 
@@ -90,15 +90,12 @@ def _load_objective(at: Record, work: Rows, expected: Array, first: int) -> int:
 
 
 @kernel
-def _step_backward(
-    plan: Record, work: Rows, frame: Rows, clip: float, with_entropy: bool, ahead: Rows
-) -> Rows:
+def _step_backward(plan: Record, work: Rows, frame: Rows, clip: float, with_entropy: bool) -> None:
     """Take `d_slots` back through the circuit, and leave the wiring's gradient in `outputs`."""
     at = plan.at
-    ahead = circuit_backward(plan, work, frame, clip, ahead)
-    ahead = softmaxes_backward(plan, work, frame, with_entropy, ahead)
+    circuit_backward(plan, work, frame, clip)
+    softmaxes_backward(plan, work, frame, with_entropy)
     copy(work + at.d_slots, work + (at.d_sources + at.narrow_count * at.width), at.register_count * at.width)
-    return ahead
 
 
 @kernel
@@ -117,10 +114,11 @@ def _run_forward(
         if len(noise):
             per_step, per_logit = noise.strides[0] // noise.itemsize, noise.strides[1] // noise.itemsize
             draws = (shifted(rows_of(noise), step * per_step + first), per_logit)
-        factor = if_less(step, work[at.limits], -bonus * work[at.present], 0)
-        step_bonus, ahead = softmaxes(plan, work, frame, draws, bonus != 0, factor, ahead)
-        bonuses += step_bonus
-        circuit_forward(plan, work, frame, ahead)
+        softmaxes(plan, work, frame, draws, ahead)
+        if bonus != 0:
+            factor = if_less(step, work[at.limits], -bonus * work[at.present], 0)
+            bonuses += entropy_and_gradient(plan, work, frame, factor)
+        circuit_forward(plan, work, frame)
         clear(frame + at.right, at.register_count + at.cells)
         for i in range(0, answer_count, 3):
             slot, value, lane = answers[0, i], answers[0, i + 1], answers[0, i + 2]
@@ -142,9 +140,9 @@ def _run_backward(
         for i in range(0, answer_count, 3):
             slot, value, lane = answers[0, i], answers[0, i + 1], answers[0, i + 2]
             work[at.d_slots + slot * at.width + value, lane] += frame[at.right + slot, lane]
-        ahead = _step_backward(plan, work, frame, clip, with_entropy, frame + -at.stride)
+        _step_backward(plan, work, frame, clip, with_entropy)
         work[at.outputs + at.logit_count - 1] = frame[at.d_halt]
-        controller_backward(plan, work, frame, ahead)
+        controller_backward(plan, work, frame)
 
 
 def gradient(
@@ -206,8 +204,8 @@ def output(
         running = zeros(work, 1) + 1
         for step in range(steps):
             controller_forward(plan, work, frame, frame)
-            softmaxes(plan, work, frame, (work + at.zero, 0), False, work[at.zero], frame)
-            circuit_forward(plan, work, frame, frame)
+            softmaxes(plan, work, frame, (work + at.zero, 0), frame)
+            circuit_forward(plan, work, frame)
             willing = sigmoid(work[at.outputs + at.logit_count - 1]) * int(halt)
             stop = running * if_less(step + 1, work[at.limits], willing, 1)
             running -= stop
@@ -235,10 +233,10 @@ def piece(packed: Array, workspaces: Array, job: int, clip: float) -> None:
             apply_gate(at, plan.gates[0], plan.tables, work, frame)
         else:
             work[at.zero] = 0
-            softmaxes(plan, work, frame, (work + at.zero, 0), False, work[at.zero], frame)
-            circuit_forward(plan, work, frame, frame)
+            softmaxes(plan, work, frame, (work + at.zero, 0), frame)
+            circuit_forward(plan, work, frame)
         if job == STEP_AND_GRADIENT:
-            _step_backward(plan, work, frame, clip, False, frame)
+            _step_backward(plan, work, frame, clip, False)
     restore_denormals(flags)
 
 

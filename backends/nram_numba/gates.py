@@ -66,11 +66,9 @@ def gate_backward(at: Record, gate: Record, tables: Array, work: Rows, frame: Ro
         _convolve(d_b, weights, operand, False, at, work)
     elif kind in (LT, LE, EQ):
         d_less, d_equal = d_result[int(kind != EQ)], d_result[int(kind != LT)]
-        _compare_backward(d_a, b, d_less, d_equal, d_result[0], modulus, gate.least)
-        _compare_backward(d_b, a, d_result[0], d_equal, d_less, modulus, gate.least)
+        _compare_backward(d_a, d_b, a, b, (d_less, d_equal, d_result[0]), modulus, gate.least)
     elif kind in (MIN, MAX):
-        _extreme_backward(d_a, b, d_result, kind == MAX, modulus, gate.least)
-        _extreme_backward(d_b, a, d_result, kind == MAX, modulus, gate.least)
+        _extreme_backward(d_a, d_b, a, b, d_result, kind == MAX, modulus, gate.least)
     elif kind == UNARY:
         for u in range(modulus):
             d_a[u] = d_result[tables[table + u]]
@@ -169,17 +167,23 @@ def _compare(result: Rows, a: Rows, b: Rows, kind: int, modulus: int, least: int
 
 @kernel
 def _compare_backward(
-    d_own: Rows, other: Rows, d_less: Rows, d_equal: Rows, d_greater: Rows, modulus: int, least: int
+    d_a: Rows, d_b: Rows, a: Rows, b: Rows, d_outcomes: tuple[Lanes, ...], modulus: int, least: int
 ) -> None:
-    below = above = zeros(other, 1)
+    d_less, d_equal, d_greater = d_outcomes
+    a_below = b_below = a_above = b_above = zeros(a, 1)
     for rank in range(modulus):
         v = _value_at(rank, modulus, least)
-        d_own[v] = d_greater * below + d_equal * other[v]
-        below += other[v]
+        a_here, b_here = a[v], b[v]
+        d_a[v] = d_greater * b_below + d_equal * b_here
+        d_b[v] = d_less * a_below + d_equal * a_here
+        a_below += a_here
+        b_below += b_here
     for rank in range(modulus - 1, -1, -1):
         v = _value_at(rank, modulus, least)
-        d_own[v] += d_less * above
-        above += other[v]
+        d_a[v] += d_less * b_above
+        d_b[v] += d_greater * a_above
+        a_above += a[v]
+        b_above += b[v]
 
 
 @inlined
@@ -196,14 +200,17 @@ def _extreme(result: Rows, a: Rows, b: Rows, largest: bool, modulus: int, least:
 
 @kernel
 def _extreme_backward(
-    d_own: Rows, other: Rows, d_result: Rows, largest: bool, modulus: int, least: int
+    d_a: Rows, d_b: Rows, a: Rows, b: Rows, d_result: Rows, largest: bool, modulus: int, least: int
 ) -> None:
-    beaten = d_losing = zeros(other, 1)
+    a_beaten = b_beaten = d_a_losing = d_b_losing = zeros(a, 1)
     for rank in range(modulus):
         v = _value_at(rank if largest else modulus - 1 - rank, modulus, least)
-        beaten += other[v]
-        d_own[v] = d_result[v] * beaten
+        a_beaten += a[v]
+        b_beaten += b[v]
+        d_a[v], d_b[v] = d_result[v] * b_beaten, d_result[v] * a_beaten
     for rank in range(modulus):
         v = _value_at(modulus - 1 - rank if largest else rank, modulus, least)
-        d_own[v] += d_losing
-        d_losing += d_result[v] * other[v]
+        d_a[v] += d_a_losing
+        d_b[v] += d_b_losing
+        d_a_losing += d_result[v] * b[v]
+        d_b_losing += d_result[v] * a[v]

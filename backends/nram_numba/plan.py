@@ -143,7 +143,7 @@ def make_plan(machine: Machine, controller: Controller | None, modulus: int, cel
     carry_size = controller.carry_size if controller else 0
     scratch = _Allocator()
     at["zero"], at["limits"], at["present"], at["scored"] = scratch(1), scratch(1), scratch(1), scratch(slots)
-    at["spare"] = scratch(max(3 * width, 2 * machine.sources, slots))
+    at["spare"] = scratch(max(3 * width, machine.sources, slots))
     at["carry"] = scratch(carry_size)
     at["weights"], at["outputs"] = scratch(at["weight_rows"]), scratch(widest)
     if tape:
@@ -229,6 +229,6 @@ def _layers(machine: Machine, controller: Controller | None, frame: _Allocator) 
     frame(LANES)  # A last hidden layer writes whole tiles.
     records = np.array(layers, _LAYER)
     for record in records:
-        # A list has its length in the row before it, and at most the inputs and twice the bias.
-        record["live"] = frame(1 + padded(record["inputs"] + 2, LANES) // LANES) + 1
+        # A list has its length in the row before it, and at most the inputs and three times the bias.
+        record["live"] = frame(1 + padded(record["inputs"] + 3, LANES) // LANES) + 1
     return records, matrices.used

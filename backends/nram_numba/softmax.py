@@ -17,31 +17,20 @@ _AHEAD = 48  # Logits to prefetch, so that a few wires' worth is on its way.
 
 
 @kernel
-def softmaxes(
-    plan: Record, work: Rows, frame: Rows, noise: Noise, with_entropy: bool, factor: Lanes, ahead: Rows
-) -> tuple[Lanes, Rows]:
-    """From `outputs` to `mixing`. It can return `factor` times the wires' entropy, and keep its gradient.
+def softmaxes(plan: Record, work: Rows, frame: Rows, noise: Noise, ahead: Rows) -> None:
+    """From `outputs` to `mixing`.
 
     The powers are first taken of the logits as they are, which saves the pass that finds the largest.
     """
     at, stride = plan.at, noise[1]
-    powers, noiseless, entropy = work + at.spare, work + (at.spare + at.source_count), zeros(work, 1)
+    powers = work + at.spare
     for index in range(at.wire_count):
         wire, weights = plan.wires[index], frame + (at.mixing + index * at.source_count)
-        logits, draws, reach = (
-            work + (at.outputs + wire.logit),
-            shifted(noise[0], wire.logit * stride),
-            wire.end - wire.first,
-        )
-        mass = noiseless_mass = moment = shift = zeros(work, 1)
+        logits, reach = work + (at.outputs + wire.logit), wire.end - wire.first
+        draws, mass = shifted(noise[0], wire.logit * stride), zeros(work, 1)
         for k in range(reach):
-            logit = logits[k]
-            power = powers[k] = quick_exp(logit + shifted(draws, k * stride)[0])
+            power = powers[k] = quick_exp(logits[k] + shifted(draws, k * stride)[0])
             mass += power
-            if with_entropy:
-                power = noiseless[k] = quick_exp(logit)
-                noiseless_mass += power
-                moment += power * logit
             prefetch(shifted(draws, (k + _AHEAD) * stride), 1)
             ahead = prefetch(ahead, 1)
         if _is_unsafe(mass):
@@ -49,17 +38,30 @@ def softmaxes(
         scale = 1 / mass
         for k in range(reach):
             weights[plan.places[k]] = scale * powers[k]
-        if with_entropy:
-            if _is_unsafe(noiseless_mass):
-                noiseless_mass, moment, shift = _exponentiate_shifted(
-                    noiseless, logits, (work + at.zero, 0), reach
-                )
-            scale, d_entropy = 1 / noiseless_mass, frame + (at.d_entropy + wire.logit)
-            mean, d_scale = scale * moment, scale * factor
-            entropy += log(noiseless_mass) - mean
-            for k in range(reach):
-                d_entropy[k] = d_scale * noiseless[k] * (mean - (logits[k] - shift))
-    return factor * entropy, ahead
+
+
+@kernel
+def entropy_and_gradient(plan: Record, work: Rows, frame: Rows, factor: Lanes) -> Lanes:
+    """`factor` times the noiseless entropy of the wires in `outputs`. Its gradient goes to `d_entropy`."""
+    at = plan.at
+    powers, entropy = work + at.spare, zeros(work, 1)
+    for index in range(at.wire_count):
+        wire = plan.wires[index]
+        logits, reach = work + (at.outputs + wire.logit), wire.end - wire.first
+        mass = moment = shift = zeros(work, 1)
+        for k in range(reach):
+            logit = logits[k]
+            power = powers[k] = quick_exp(logit)
+            mass += power
+            moment += power * logit
+        if _is_unsafe(mass):
+            mass, moment, shift = _exponentiate_shifted(powers, logits, (work + at.zero, 0), reach)
+        scale, d_entropy = 1 / mass, frame + (at.d_entropy + wire.logit)
+        mean, d_scale = scale * moment, scale * factor
+        entropy += log(mass) - mean
+        for k in range(reach):
+            d_entropy[k] = d_scale * powers[k] * (mean - (logits[k] - shift))
+    return factor * entropy
 
 
 @inlined
@@ -84,12 +86,12 @@ def _exponentiate_shifted(powers: Rows, logits: Rows, noise: Noise, reach: int) 
 
 
 @kernel
-def softmaxes_backward(plan: Record, work: Rows, frame: Rows, with_entropy: bool, ahead: Rows) -> Rows:
+def softmaxes_backward(plan: Record, work: Rows, frame: Rows, with_entropy: bool) -> None:
     """From `d_wires` to the logits' gradient, in `outputs`."""
     at = plan.at
     for index in range(at.wire_count):
         if index % BAND == 0:
-            ahead = weights_backward(plan, work, frame, index, ahead)
+            weights_backward(plan, work, frame, index)
         wire, weights = plan.wires[index], frame + (at.mixing + index * at.source_count)
         d_weights = work + (at.d_mixing + index % BAND * (at.source_count + BLOCK))
         d_logits, mean = work + (at.outputs + wire.logit), zeros(work, 1)
@@ -97,8 +99,6 @@ def softmaxes_backward(plan: Record, work: Rows, frame: Rows, with_entropy: bool
         first = wire.first
         for k in range(wire.end - first):
             mean += weights[first + k] * d_weights[first + k]
-            ahead = prefetch(ahead, 1)
         for k in range(wire.end - first):
             place = plan.places[k]
             d_logits[k] = weights[place] * (d_weights[place] - mean) + d_entropy[k * stride]
-    return ahead

@@ -5,14 +5,14 @@ by then, in one product, and each of the others adds what has come since.
 """
 
 from nram_numba.algebra import combine, product
-from nram_numba.compiling import inlined, kernel
+from nram_numba.compiling import inlined
 from nram_numba.lanes import BAND, BLOCK
 from nram_numba.plan import Record
 from nram_numba.rows import Rows
 
 
-@kernel
-def mix(plan: Record, frame: Rows, start: int, stop: int, ahead: Rows) -> Rows:
+@inlined
+def mix(plan: Record, frame: Rows, start: int, stop: int) -> None:
     """The averages of the wires from `start` to `stop`. Narrow sources reach only a first block."""
     at = plan.at
     width, sources = at.width, frame + at.sources
@@ -22,20 +22,17 @@ def mix(plan: Record, frame: Rows, start: int, stop: int, ahead: Rows) -> Rows:
         if index % BAND == 0:
             for v, columns, first in ((0, BLOCK, wire.first), (BLOCK, width - BLOCK, at.narrow_count)):
                 left, right = (weights + first, at.source_count, 1), (sources + (first * width + v), width, 1)
-                ahead = product(out + v, width, columns, left, right, wire.end - first, False, ahead)
+                product(out + v, width, columns, left, right, wire.end - first, False)
             continue
         for columns, first, end in ((BLOCK, wire.first, head.first), (width, head.end, wire.end)):
             if first < end:
                 combine(
                     out, columns, (weights + first, 1), (sources + first * width, width), end - first, True
                 )
-    return ahead
 
 
-@kernel
-def source_backward(
-    at: Record, work: Rows, frame: Rows, place: int, first_wire: int, banded: int, ahead: Rows
-) -> tuple[int, Rows]:
+@inlined
+def source_backward(at: Record, work: Rows, frame: Rows, place: int, first_wire: int, banded: int) -> int:
     """A source's gradient, from the wires that reach it. The wide sources must come last to first.
 
     `banded` is the first wire that the present band's product took in, and it is returned.
@@ -48,14 +45,15 @@ def source_backward(
     elif wide % BAND == BAND - 1 or place == stride - 1:
         back = -(wide % BAND)
         left, right = (weights + back, 1, stride), (d_wires, width, 1)
-        return first_wire, product(out + back * width, width, width, left, right, count, False, ahead)
+        product(out + back * width, width, width, left, right, count, False)
+        return first_wire
     elif first_wire < banded:
         combine(out, width, (weights, stride), (d_wires, width), banded - first_wire, True)
-    return banded, ahead
+    return banded
 
 
 @inlined
-def weights_backward(plan: Record, work: Rows, frame: Rows, index: int, ahead: Rows) -> Rows:
+def weights_backward(plan: Record, work: Rows, frame: Rows, index: int) -> None:
     """Fill `d_mixing` for the band of wires from `index` on."""
     at = plan.at
     last, d_wires = plan.wires[min(index + BAND, at.wire_count) - 1], work + (at.d_wires + index * at.width)
@@ -63,5 +61,4 @@ def weights_backward(plan: Record, work: Rows, frame: Rows, index: int, ahead: R
     for first, end, values in ((last.first, at.narrow_count, BLOCK), (at.narrow_count, last.end, at.modulus)):
         left, right = (d_wires, at.width, 1), (frame + (at.sources + first * at.width), 1, at.width)
         out = work + (at.d_mixing + first)
-        ahead = product(out, at.source_count + BLOCK, end - first, left, right, values, False, ahead)
-    return ahead
+        product(out, at.source_count + BLOCK, end - first, left, right, values, False)
