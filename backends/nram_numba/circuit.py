@@ -29,7 +29,6 @@ def circuit_forward(plan: Record, work: Rows, frame: Rows) -> None:
         mix(plan, frame, gate.wire, gate.wire + gate.arity)
         apply_gate(at, gate, plan.tables, work, frame)
     mix(plan, frame, at.wire_count - at.register_count, at.wire_count)
-
     _divide(at, frame)
 
 
@@ -45,6 +44,7 @@ def _divide(at: Record, frame: Rows) -> None:
         chance = pointer[cell] if min(cell, at.last_write) >= 0 else zeros(frame, 1)
         scale = frame[at.scales + slot] = 1 / ((1 - chance) * old_sum + chance * value_sum)
         kept, admitted = (1 - chance) * scale, chance * scale
+        # After the last slot this is other rows of the workspace, and their sum is not used.
         next_old, sums = frame + _raw_offset(at, slot + 1), zeros(frame, BLOCK)
         for v in range(0, width, BLOCK):
             sums += stack(next_old + v, BLOCK)
@@ -98,7 +98,7 @@ def _raw_offset(at: Record, slot: int) -> int:
 def _division_backward(at: Record, work: Rows, frame: Rows, clip: float) -> None:
     """A slot's gradient depends on two sums over it. They are added up in the pass over the slot before."""
     width = at.width
-    pointer = d_pointer = work + at.spare
+    pointer = d_pointer = work + at.spare  # Without a last write, the value is zeros.
     if at.last_write >= 0:
         pointer = frame + (at.wires + at.last_write * width)
         d_pointer = work + (at.d_wires + at.last_write * width)

@@ -9,7 +9,18 @@ Single numbers are loaded in pairs and the rows rearranged to match, since loads
 from nram_numba.algebra import clear, copy
 from nram_numba.compiling import inlined, kernel
 from nram_numba.functions import sigmoid, tanh
-from nram_numba.lanes import BLOCK, LANES, Lanes, any_nonzero, exchanged, fold, if_less, transposed, zeros
+from nram_numba.lanes import (
+    BLOCK,
+    HAS_AVX512,
+    LANES,
+    Lanes,
+    any_nonzero,
+    exchanged,
+    fold,
+    if_less,
+    transposed,
+    zeros,
+)
 from nram_numba.plan import LSTM_CELL, RELU, TANH, Record
 from nram_numba.rows import Rows, as_integers, in_pairs, prefetch, shifted, stack, strided
 
@@ -34,7 +45,7 @@ def controller_forward(plan: Record, work: Rows, frame: Rows, ahead: Rows) -> Ro
             for position in range(count):
                 i = live[0, position]
                 sums += in_pairs(weights + i * line, sums) * exchanged(x[i])
-                ahead = prefetch(ahead, 2)
+                ahead = prefetch(ahead, 1)
             y[j] = exchanged(if_less(sums, 0, 0, sums) if layer.activation == RELU else sums)
         if layer.activation == TANH:
             for j in range(outputs):
@@ -107,11 +118,11 @@ def _inputs_backward(halves: Rows, weights: Rows, line: int, d_strip: Lanes, liv
 
 @inlined
 def _weights_backward(d_weights: Rows, line: int, x: Rows, d_y: Rows, live: Rows, ahead: Rows) -> Rows:
-    """Add to the gradient of the weights of a block of strips, for three inputs at a time.
+    """Add to the gradient of the weights of a block of strips, for two or three inputs at a time.
 
     `d_y` has been transposed. With outputs in the lanes, the sum over examples is a plain product.
     """
-    for position in range(0, live[0, -1], 3):
+    for position in range(0, live[0, -1], 3 if HAS_AVX512 else 2):
         i, j, k = live[0, position], live[0, position + 1], live[0, position + 2]
         first = stack(d_weights + i * line, BLOCK)
         second = stack(d_weights + j * line, BLOCK)
@@ -121,7 +132,9 @@ def _weights_backward(d_weights: Rows, line: int, x: Rows, d_y: Rows, live: Rows
             first += x[i, example] * d_outputs
             second += x[j, example] * d_outputs
             third += x[k, example] * d_outputs
-        d_weights[i * line], d_weights[j * line], d_weights[k * line] = first, second, third
+        d_weights[i * line], d_weights[j * line] = first, second
+        if HAS_AVX512:  # AVX2 has too few registers for the third, which then compiles to nothing.
+            d_weights[k * line] = third
         ahead = prefetch(ahead, 6)
     return ahead
 
@@ -155,11 +168,14 @@ def export_gradient(plan: Record, work: Rows, flat: Rows, scale: float) -> None:
 
 @kernel
 def _list_live(layer: Record, x: Rows, live: Rows) -> int:
-    """List the inputs that count, the bias last, and return their count. It is also kept before the list."""
+    """List the inputs that matter, the bias last. Return their count, and keep it just before the list."""
     count = 0
-    for i in range(layer.inputs + 1):
+    for i in range(layer.relus):
         live[0, count] = i
-        count += (i >= layer.relus) | any_nonzero(x[i])
+        count += any_nonzero(x[i])
+    for i in range(layer.relus, layer.inputs + 1):
+        live[0, count] = i
+        count += 1
     live[0, count] = live[0, count + 1] = layer.inputs  # Again, for loops that take several at a time.
     live[0, -1] = count
     return count

@@ -2,8 +2,8 @@
 
 A call works on every so many parts of a batch, from a given one on, so that threads can split the batch.
 
-A long tape overflows the cache. So the kernels of a step prefetch the frame that is needed next, a few rows
-in each turn of their loops: each starts at the row `ahead`, and returns how far it got.
+A long tape overflows the cache. So the controller and the softmax prefetch the frame that is needed next, a
+few rows in each turn of their loops, from the row `ahead` on. The other loops have no loads to spare for it.
 """
 
 import functools

@@ -12,7 +12,7 @@ from nram_numba.plan import ADD, BINARY, CONSTANT, EQ, LE, LT, MAX, MIN, READ, S
 from nram_numba.rows import Rows, stack, strided
 
 
-@kernel
+@inlined
 def apply_gate(at: Record, gate: Record, tables: Array, work: Rows, frame: Rows) -> None:
     kind, modulus, width, table = gate.kind, at.modulus, at.width, gate.table
     result = frame + (at.sources + gate.place * width)
@@ -45,7 +45,7 @@ def apply_gate(at: Record, gate: Record, tables: Array, work: Rows, frame: Rows)
                     result[tables[table + u * modulus + v]] += a[u] * b[v]
 
 
-@kernel
+@inlined
 def gate_backward(at: Record, gate: Record, tables: Array, work: Rows, frame: Rows) -> None:
     """From the result's gradient to the arguments'. A write updates the memory's in place."""
     kind, modulus, width, table = gate.kind, at.modulus, at.width, gate.table

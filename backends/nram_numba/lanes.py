@@ -112,10 +112,8 @@ def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 def _call_llvm(builder: Any, name: str, *rows: Any) -> Any:
     row = rows[0].type
-    form, full_name = (
-        ir.FunctionType(row, [row] * len(rows)),
-        f"llvm.{name}.v{LANES}{row.element.intrinsic_name}",
-    )
+    form = ir.FunctionType(row, [row] * len(rows))
+    full_name = f"llvm.{name}.v{LANES}{row.element.intrinsic_name}"
     return builder.call(cgutils.get_or_insert_function(builder.module, form, full_name), rows)
 
 

@@ -128,7 +128,7 @@ def test_an_offset_to_a_whole_wire_changes_nothing(part, offset):
 @pytest.mark.skipif(not HAS_AVX512, reason="Every other test runs that code already.")
 def test_the_code_for_narrower_cpus_matches_the_reference():
     environment = {**os.environ, "NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
-    chosen = "(test_states_loss and float32) or test_an_offset"
+    chosen = "(test_states_loss and float32) or test_an_offset or test_any_number"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
@@ -140,6 +140,18 @@ def test_clipped_gradient_matches_the_shared_loop(case):
     result = FUSED.gradient(*job).weights
     assert_close(result, Backend.gradient(FUSED, *job).weights)
     assert not np.allclose(result, FUSED.gradient(*make_job(case)).weights, atol=1e-5)
+
+
+@pytest.mark.parametrize("live", range(7))
+def test_any_number_of_live_relus_gives_the_shared_loops_gradient(live):
+    model, *rest = make_job("paper")
+    weights = model.weights.copy()
+    for layer in ("layers.0.bias", "layers.1.bias"):
+        bias = model.tensors(weights)[layer]
+        bias[:] = -100
+        bias[1 : 2 * live : 2] = 3
+    job = (model.with_weights(weights), *rest)
+    assert_close(FUSED.gradient(*job).weights, Backend.gradient(FUSED, *job).weights)
 
 
 @pytest.mark.parametrize("halt", [True, False])
