@@ -7,7 +7,7 @@ slot that is not written to goes through the same code, with no chance of a writ
 from nram_numba.algebra import add_up, clear, copy, product
 from nram_numba.compiling import inlined, kernel
 from nram_numba.gates import apply_gate, gate_backward
-from nram_numba.lanes import BAND, BLOCK, fold, if_less, multiply_add, zeros
+from nram_numba.lanes import BAND, BLOCK, HAS_AVX512, Lanes, fold, if_less, multiply_add, zeros
 from nram_numba.plan import READ, WRITE, Record
 from nram_numba.rows import Rows, stack
 from nram_numba.wiring import mix, source_backward
@@ -106,9 +106,7 @@ def _division_backward(at: Record, work: Rows, frame: Rows, clip: float) -> None
     clear(d_pointer, 2 * width)
 
     old, d_slot = frame + _raw_offset(at, 0), work + at.d_slots
-    by_old = by_value = zeros(frame, BLOCK)
-    for v in range(0, width, BLOCK):
-        by_old += stack(d_slot + v, BLOCK) * stack(old + v, BLOCK)
+    by_old, by_value = _sum_products(d_slot, old, value, width)
     for slot in range(at.register_count + at.cells):
         cell = slot - at.register_count
         is_written = min(cell, at.last_write) >= 0
@@ -119,9 +117,11 @@ def _division_backward(at: Record, work: Rows, frame: Rows, clip: float) -> None
         next_old, d_next = frame + _raw_offset(at, slot + 1), d_slot + width
         by_old = by_value = by_change = zeros(frame, BLOCK)
         for v in range(0, width, BLOCK):
-            d_block, values = stack(d_next + v, BLOCK), stack(value + v, BLOCK)
-            by_old += d_block * stack(next_old + v, BLOCK)
-            by_value += d_block * values
+            values = stack(value + v, BLOCK)
+            if HAS_AVX512:
+                d_block = stack(d_next + v, BLOCK)
+                by_old += d_block * stack(next_old + v, BLOCK)
+                by_value += d_block * values
             d_raw = (stack(d_slot + v, BLOCK) - mean) * scale
             d_raw = if_less(d_raw, -clip, -clip, d_raw)
             d_raw = if_less(clip, d_raw, clip, d_raw)
@@ -131,3 +131,15 @@ def _division_backward(at: Record, work: Rows, frame: Rows, clip: float) -> None
         if is_written:
             d_pointer[cell] = fold(by_change, 1)
         old, d_slot = next_old, d_next
+        if not HAS_AVX512:  # AVX2 has too few registers to do both in one pass.
+            by_old, by_value = _sum_products(d_slot, old, value, width)
+
+
+@inlined
+def _sum_products(d_slot: Rows, old: Rows, value: Rows, width: int) -> tuple[Lanes, Lanes]:
+    by_old = by_value = zeros(old, BLOCK)
+    for v in range(0, width, BLOCK):
+        d_block = stack(d_slot + v, BLOCK)
+        by_old += d_block * stack(old + v, BLOCK)
+        by_value += d_block * stack(value + v, BLOCK)
+    return by_old, by_value
